@@ -1,0 +1,1 @@
+"""Locum: a self-hosted server for the Assistants API."""

@@ -1,0 +1,1 @@
+"""The Assistants protocol over HTTP: routes, request parsing, errors and event streams."""

@@ -1,0 +1,1 @@
+"""Plain structs, ids and errors. No I/O."""

@@ -1,0 +1,1 @@
+"""SQL, grouped by table."""
