@@ -1,0 +1,1 @@
+"""Requests to URLs that a client or a model chose."""
