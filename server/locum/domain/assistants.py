@@ -1,0 +1,37 @@
+from typing import Annotated, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from locum.domain.common import Metadata, Text
+from locum.domain.tools import ResponseFormat, Share, ToolResources, Tools
+
+ModelName = Annotated[str, Meta(max_length=256)]
+Temperature = Annotated[float, Meta(ge=0, le=2)]
+ReasoningEffort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+Architecture = Literal["assistant"]
+
+
+class Extension(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `locum` field: everything that Locum adds to the protocol's assistant."""
+
+    architecture: Architecture | UnsetType = UNSET
+
+
+class AssistantSettings(Struct, kw_only=True):
+    model: ModelName = ""
+    name: Annotated[str, Meta(max_length=256)] | None = None
+    description: Annotated[str, Meta(max_length=512)] | None = None
+    instructions: Text | None = None
+    tools: Tools = []
+    tool_resources: ToolResources = ToolResources()
+    metadata: Metadata = {}
+    temperature: Temperature = 1.0
+    top_p: Share = 1.0
+    response_format: ResponseFormat = "auto"
+    reasoning_effort: ReasoningEffort | None = None
+    locum: Extension | UnsetType = UNSET
+
+
+class Assistant(AssistantSettings, kw_only=True, tag_field="object", tag="assistant"):
+    id: str
+    created_at: int

@@ -1,0 +1,87 @@
+"""Settings, read from LOCUM_* variables. docs/configuration.md describes each."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, get_type_hints
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Meta, Struct, field
+from platformdirs import user_data_dir
+
+from locum.domain.errors import SetupError
+
+PREFIX = "LOCUM_"
+
+Positive = Annotated[int, Meta(ge=1, le=1_000_000)]
+Seconds = Annotated[float, Meta(gt=0, le=1_000_000)]
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    data_dir: str = field(default_factory=lambda: user_data_dir("locum"))
+    database_url: str | None = None
+    database_connections: Annotated[int, Meta(ge=2, le=1000)] = 10
+    api_key: str | None = None
+    model_url: str | None = None
+    model_api_key: str | None = None
+    model: str | None = None
+    starter_model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    context_window: Annotated[int, Meta(ge=256)] | None = None
+    model_timeout: Seconds = 300
+    model_concurrency: Positive = 64
+    max_runs: Positive = 4000
+    run_expiry: Positive = 600
+    lease_seconds: Seconds = 6
+    drain_seconds: Annotated[float, Meta(ge=0, le=1_000_000)] = 25
+    allow_hosts: str = ""
+
+    @property
+    def data_folder(self) -> Path:
+        return Path(self.data_dir).expanduser().absolute()
+
+    @property
+    def allowed_hosts(self) -> list[str]:
+        return [host.strip() for host in self.allow_hosts.split(",") if host.strip()]
+
+
+def read_settings(environment: Mapping[str, str]) -> Settings:
+    values: dict[str, Any] = {}
+    for name, kind in get_type_hints(Settings, include_extras=True).items():
+        variable = PREFIX + name.upper()
+        if text := environment.get(variable, "").strip():
+            try:
+                values[name] = msgspec.convert(text, kind, strict=False)
+            except msgspec.ValidationError as error:
+                problem = str(error).replace(" | null", "").replace(", got `str`", "")
+                raise SetupError(f"{variable} cannot be '{text}'. {problem}.") from None
+    settings = Settings(**values)
+    _check_url("MODEL_URL", settings.model_url, ("http", "https"), "http://127.0.0.1:11434/v1")
+    _check_url("DATABASE_URL", settings.database_url, ("postgresql", "postgres"), "postgresql://user@host/db")
+    for name, key in (("API_KEY", settings.api_key), ("MODEL_API_KEY", settings.model_api_key)):
+        if key and not (key.isascii() and key.isprintable()):
+            raise SetupError(f"{PREFIX}{name} travels in an HTTP header, so it must be printable ASCII.")
+    return settings
+
+
+def likely_typos(environment: Mapping[str, str]) -> dict[str, str]:
+    """Unknown variables, each with the setting that it resembles."""
+    known = [PREFIX + name.upper() for name in Settings.__struct_fields__]
+    unknown = [name for name in environment if name.startswith(PREFIX) and name not in known]
+    return {
+        name: close[0] for name in unknown if (close := difflib.get_close_matches(name, known, 1, cutoff=0.88))
+    }
+
+
+def _check_url(name: str, url: str | None, schemes: tuple[str, ...], example: str) -> None:
+    if url is None:
+        return
+    try:
+        parts = urlsplit(url)
+        is_web = "http" in schemes
+        usable = parts.scheme in schemes and (not is_web or (bool(parts.hostname) and parts.port != 0))
+    except ValueError:
+        usable = False
+    if not usable:
+        # The value is not repeated, since it may hold a password.
+        raise SetupError(f"{PREFIX}{name} is not a usable URL. It should look like {example}.")
