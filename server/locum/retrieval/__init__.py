@@ -1,0 +1,1 @@
+"""From files to search results: extract, chunk, embed, search."""
