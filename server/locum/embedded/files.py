@@ -3,7 +3,9 @@
 import asyncio
 import errno
 import fcntl
+import hashlib
 import os
+import shutil
 import tempfile
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -50,6 +52,20 @@ def write_once(path: Path, text: str) -> None:
     sync(path.parent)
 
 
+async def checksum(path: Path, algorithm: str = "sha256", header: bytes = b"") -> str:
+    """Works block by block, so that cancelling it does not wait for gigabytes."""
+    state = hashlib.new(algorithm, header)
+    with path.open("rb") as file:
+        while block := await asyncio.to_thread(file.read, 2**23):
+            await asyncio.to_thread(state.update, block)
+    return state.hexdigest()
+
+
+def make_empty(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+
+
 def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
@@ -68,3 +84,10 @@ def writing_to(folder: Path, setting: str) -> Iterator[None]:
         raise SetupError(
             f"Cannot use the folder {folder}: {error}. {remedy}, or set {setting} to another folder."
         ) from error
+
+
+def require_space(folder: Path, size: int, job: str) -> None:
+    """Refuses early, since a full disk would stop the database too."""
+    free = shutil.disk_usage(folder).free
+    if free < size:
+        raise OSError(errno.ENOSPC, f"{job} needs {size / 1e6:,.0f} MB, and {free / 1e6:,.0f} MB are free")

@@ -3,14 +3,13 @@
 import asyncio
 import logging
 import os
-import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import platformdirs
 
-from locum.embedded.files import lock, write_once, writing_to
+from locum.embedded.files import lock, make_empty, write_once, writing_to
 from locum.embedded.supervisor import Command, run
 
 logger = logging.getLogger("locum")
@@ -38,8 +37,7 @@ async def install(name: str, specs: Sequence[str]) -> Path:
 async def _install_afresh(prefix: Path, specs: Sequence[str]) -> None:
     """Packages have their prefix written into them, so they cannot be installed aside and moved in."""
     logger.info("Installing %s into %s (first start only)", prefix.name, prefix.parent)
-    await asyncio.to_thread(shutil.rmtree, prefix, ignore_errors=True)
-    prefix.mkdir()
+    await asyncio.to_thread(make_empty, prefix)
     installer = Path(__file__).with_name("conda_install.py")
     await run(
         Command([sys.executable, "-P", installer, prefix, *specs], prefix, Path(f"{prefix}.log")),

@@ -54,16 +54,18 @@ async def run(command: Command, failure: str) -> None:
 
 
 @asynccontextmanager
-async def supervised(service: Service) -> AsyncIterator[None]:
-    """Enters once the service is ready. Only a failure of the first start is raised."""
-    started = asyncio.get_running_loop().create_future()
-    keeper = asyncio.create_task(_keep_alive(service, started))
+async def supervised(service: Service) -> AsyncIterator[asyncio.Event]:
+    """Enters once the service is ready, with an event that is set while it is. Only a first start raises."""
+    up = asyncio.Event()
+    started = asyncio.create_task(up.wait())
+    keeper = asyncio.create_task(_keep_alive(service, up, started))
     try:
         await asyncio.wait([started, keeper], return_when=asyncio.FIRST_COMPLETED)
         if keeper.done():
             keeper.result()
-        yield
+        yield up
     finally:
+        started.cancel()
         await cancel(keeper)
 
 
@@ -73,13 +75,13 @@ async def cancel(task: asyncio.Task[None]) -> None:
     await asyncio.wait([task])
 
 
-async def _keep_alive(service: Service, started: asyncio.Future[None]) -> None:
+async def _keep_alive(service: Service, up: asyncio.Event, started: asyncio.Task[object]) -> None:
     clock = asyncio.get_running_loop().time
     delay = 0.0
     while True:
         began = clock()
         try:
-            await _serve(service, started)
+            await _serve(service, up)
         except (SetupError, OSError) as error:
             if not started.done():
                 raise
@@ -88,7 +90,7 @@ async def _keep_alive(service: Service, started: asyncio.Future[None]) -> None:
         await asyncio.sleep(delay)
 
 
-async def _serve(service: Service, started: asyncio.Future[None]) -> None:
+async def _serve(service: Service, up: asyncio.Event) -> None:
     log = service.command.log
     await _stop_strays(service)
     service.before_start()
@@ -99,10 +101,10 @@ async def _serve(service: Service, started: asyncio.Future[None]) -> None:
                 if process.returncode is not None:
                     raise SetupError(f"{service.title} did not start. {service.advice}\n{_last_words(log)}")
                 await asyncio.sleep(_POLL_SECONDS)
-            if not started.done():
-                started.set_result(None)
+            up.set()
             while not await _exits_within(process, 1):
                 _rotate(log)
+            up.clear()
             logger.warning("%s stopped unexpectedly; starting it again. Its log is %s", service.title, log)
     finally:
         await _stop_strays(service)
