@@ -50,10 +50,8 @@ class _File(msgspec.Struct):
 
 async def download(repo: str, patterns: Sequence[str]) -> Path:
     """Returns a folder with the model's files that match. Every pattern must match; `*` stops at a slash."""
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repo, re.ASCII):
-        raise SetupError(f"{repo!r} is not the name of a Hugging Face model. A name looks like owner/model.")
     selection = hashlib.sha256(repr(sorted(patterns)).encode()).hexdigest()[:8]
-    folder = cache_dir() / "models" / f"{repo}-{selection}"
+    folder = cache_dir() / "models" / f"{checked_name(repo)}-{selection}"
     with writing_to(cache_dir(), "LOCUM_CACHE_DIR"):
         if not folder.exists():
             async with lock(Path(f"{folder}.lock")):
@@ -61,6 +59,13 @@ async def download(repo: str, patterns: Sequence[str]) -> Path:
                     with _explained(repo):
                         await _download(repo, patterns, folder)
     return folder
+
+
+def checked_name(repo: str) -> str:
+    """A name that passes is safe in a path and in a URL."""
+    if not re.fullmatch(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", repo, re.ASCII):
+        raise SetupError(f"{repo!r} is not the name of a Hugging Face model. A name looks like owner/model.")
+    return repo
 
 
 async def _download(repo: str, patterns: Sequence[str], folder: Path) -> None:

@@ -1,6 +1,7 @@
 """Progress of long jobs: a bar on a terminal, an occasional log line anywhere else."""
 
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ logger = logging.getLogger("locum")
 
 LINE_SECONDS = 10
 # Jobs that overlap share one display, or each would draw over the other.
-_bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+_bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
 
 
 @contextmanager

@@ -69,7 +69,7 @@ async def supervised(service: Service) -> AsyncIterator[asyncio.Event]:
         await cancel(keeper)
 
 
-async def cancel(task: asyncio.Task[None]) -> None:
+async def cancel(task: asyncio.Task[object]) -> None:
     """Waits for the task's clean-up, which goes on undisturbed if the caller is cancelled too."""
     task.cancel()
     await asyncio.wait([task])
@@ -135,12 +135,14 @@ async def _running(command: Command) -> AsyncIterator[Process]:
         )
         yield process
     finally:
-        _signal_group(process, command.stop_signal)
-        await _exits_within(process, STOP_SECONDS)
-        _signal_group(process, signal.SIGKILL)
-        await process.wait()
-        if watchdog:
-            await watchdog.communicate(b"dismissed\n")
+        try:
+            _signal_group(process, command.stop_signal)
+            await _exits_within(process, STOP_SECONDS)
+        finally:
+            _signal_group(process, signal.SIGKILL)
+            await process.wait()
+            if watchdog:
+                await watchdog.communicate(b"dismissed\n")
 
 
 def _signal_group(process: Process, number: signal.Signals) -> None:
