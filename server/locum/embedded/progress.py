@@ -7,13 +7,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import Progress
+from rich.progress import Progress, SpinnerColumn
 
 logger = logging.getLogger("locum")
 
 LINE_SECONDS = 10
 # Jobs that overlap share one display, or each would draw over the other.
-_bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
+_bars = Progress(
+    SpinnerColumn(),
+    *Progress.get_default_columns(),
+    console=Console(stderr=True),
+    transient=True,
+    redirect_stdout=sys.stdout.isatty(),
+)
 
 
 @contextmanager
