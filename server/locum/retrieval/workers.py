@@ -85,7 +85,11 @@ class Workers:
                 return executor, job
         # The executor's own idle limit is for orphans, which no timer of ours can reach.
         executor = ProcessPoolExecutor(
-            1, timeout=IDLE_SECONDS + 60, initializer=_prepare, initargs=(os.getpid(), self._memory_bytes)
+            1,
+            timeout=IDLE_SECONDS + 60,
+            initializer=_prepare,
+            initargs=(os.getpid(), self._memory_bytes),
+            env={"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"},  # or a loaded model would be taken for a leak
         )
         return executor, executor.submit(function, *args)
 

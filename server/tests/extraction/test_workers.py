@@ -2,6 +2,7 @@ import asyncio
 import os
 import signal
 import sys
+import threading
 import time
 
 import psutil
@@ -46,9 +47,11 @@ async def test_a_crash_fails_only_its_own_call(workers):
 
 
 async def test_a_process_killed_while_idle_costs_no_call(workers):
+    before = set(threading.enumerate())
     pid = await workers.run(os.getpid, timeout=60)
+    (manager,) = (thread for thread in set(threading.enumerate()) - before if "Manager" in thread.name)
     os.kill(pid, signal.SIGKILL)
-    assert await gone(pid)
+    manager.join()  # it ends once it has noticed the death
     assert await workers.run(abs, -1, timeout=60) == 1
 
 
