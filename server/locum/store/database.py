@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 
 import asyncpg
 import msgspec
+from pgvector import HalfVector
 
 from locum.domain.errors import Unavailable
 
@@ -126,6 +127,17 @@ async def _install_codecs(connection: asyncpg.Connection) -> None:
     await connection.set_type_codec(
         "json", schema="pg_catalog", format="binary", encoder=msgspec.json.encode, decoder=msgspec.json.decode
     )
+    # Hosted databases keep extensions in a schema of their own. Before the first migration there is none.
+    if schema := await connection.fetchval(
+        "SELECT nspname FROM pg_extension, pg_namespace n WHERE n.oid = extnamespace AND extname = 'vector'"
+    ):
+        await connection.set_type_codec(
+            "halfvec",
+            schema=schema,
+            format="binary",
+            encoder=HalfVector.to_binary,
+            decoder=HalfVector.from_binary,
+        )
 
 
 async def _keep_session(connection: asyncpg.Connection) -> None:

@@ -1,0 +1,156 @@
+"""Segments: the keyword postings and the vector sketches of some passages, packed into arrays.
+
+A segment never changes, so writers share no row and a reader may keep its catalog in memory.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from locum.retrieval.sketches import WORDS, Sketches
+from locum.store.segments import Block, PackedCatalog
+
+# `length` counts terms. `passage`, and a window's owner, are places in the segment's array of passages.
+PASSAGE = np.dtype([("document", "<i8"), ("position", "<i4"), ("length", "<i4")])
+POSTING = np.dtype([("passage", "<u2"), ("count", "u1")])
+
+# A segment of this size merges no further. That bounds the time of a merge, and keeps places under 2**16.
+FULL_SIZE = 2_000_000
+MERGE_WIDTH = 4
+_ROW_SIZE = 128
+_SMALLEST_TIER = 8_000
+_BLOCK_BYTES = 1500
+_TERM_BYTES = 12
+
+Records = NDArray[np.void]
+Integers = NDArray[np.int64]
+
+
+class Catalog(Struct, frozen=True):
+    """A segment's passages, and the owner and the sketch of each of their windows."""
+
+    passages: Records
+    owners: NDArray[np.uint16]
+    sketches: Sketches
+
+    @classmethod
+    def unpack(cls, packed: PackedCatalog) -> "Catalog":
+        owners = np.frombuffer(packed.owners, "<u2")
+        sketches = np.frombuffer(packed.sketches, "<u8").reshape(WORDS, len(owners))
+        return cls(np.frombuffer(packed.passages, PASSAGE), owners, sketches)
+
+    def pack(self) -> PackedCatalog:
+        return PackedCatalog(self.passages.tobytes(), self.owners.tobytes(), self.sketches.tobytes())
+
+    @property
+    def nbytes(self) -> int:
+        return self.passages.nbytes + self.owners.nbytes + self.sketches.nbytes
+
+
+class Postings(Struct, frozen=True):
+    """`terms` are sorted, and `entries` holds `counts[n]` postings for `terms[n]`, one term after another."""
+
+    terms: Integers
+    counts: Integers
+    entries: Records
+
+    @classmethod
+    def count(cls, passages: Iterable[Iterable[int]]) -> tuple["Postings", list[int]]:
+        """Takes the terms of each passage. Also returns the passages' lengths."""
+        tallies = [np.unique(np.fromiter(terms, np.int64), return_counts=True) for terms in passages]
+        found = np.concatenate([terms for terms, _ in tallies])
+        entries = np.empty(len(found), POSTING)
+        entries["passage"] = np.repeat(np.arange(len(tallies)), [len(terms) for terms, _ in tallies])
+        entries["count"] = np.concatenate([counts for _, counts in tallies]).clip(max=255)
+        terms, counts = np.unique(found, return_counts=True)
+        lengths = [int(counts.sum()) for _, counts in tallies]
+        return cls(terms, counts, entries.take(found.argsort(kind="stable"))), lengths
+
+    @classmethod
+    def unpack(cls, blocks: Sequence[Block]) -> "Postings":
+        terms = np.fromiter(chain.from_iterable(block.terms for block in blocks), np.int64)
+        steps = np.diff(np.fromiter(chain.from_iterable(block.bounds for block in blocks), np.int64))
+        entries = np.frombuffer(b"".join(block.postings for block in blocks), POSTING)
+        # The bounds start again from 0 in each block.
+        return cls(terms, np.asarray(steps[steps > 0], np.int64) // POSTING.itemsize, entries)
+
+    def pack(self) -> Iterator[Block]:
+        """Blocks are small, because a search reads a whole block to find one term."""
+        bounds = np.concatenate([[0], self.counts.cumsum() * POSTING.itemsize])
+        numbers = (bounds[:-1] + np.arange(len(self.terms)) * _TERM_BYTES) // _BLOCK_BYTES
+        starts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
+        data = self.entries.tobytes()
+        for first, last in pairwise([*starts, len(self.terms)]):
+            own = bounds[first : last + 1]
+            yield Block(self.terms[first:last].tolist(), (own - own[0]).tolist(), data[own[0] : own[-1]])
+
+
+class Segment(Struct, frozen=True):
+    catalog: Catalog
+    postings: Postings
+
+    @property
+    def size(self) -> int:
+        rows = max(len(self.catalog.passages), len(self.catalog.owners))
+        return len(self.postings.entries) + rows * _ROW_SIZE
+
+    def of_document(self, document: int) -> "Segment":
+        passages = self.catalog.passages.copy()
+        passages["document"] = document
+        return Segment(Catalog(passages, self.catalog.owners, self.catalog.sketches), self.postings)
+
+    def without(self, documents: Sequence[int]) -> "Segment":
+        catalog, postings = self.catalog, self.postings
+        kept = ~np.isin(catalog.passages["document"], documents)
+        if kept.all():
+            return self
+        places = (kept.cumsum() - 1).astype("<u2")
+        windows, live = kept[catalog.owners], kept[postings.entries["passage"]]
+        entries = postings.entries[live]
+        entries["passage"] = places[entries["passage"]]
+        counts = np.add.reduceat(live, postings.counts.cumsum() - postings.counts, dtype=np.int64)
+        return Segment(
+            Catalog(catalog.passages[kept], places[catalog.owners[windows]], catalog.sketches[:, windows]),
+            Postings(postings.terms[counts > 0], counts[counts > 0], entries),
+        )
+
+
+def merge(segments: Sequence[Segment]) -> Segment:
+    catalogs = [segment.catalog for segment in segments]
+    firsts = np.cumsum([0, *(len(catalog.passages) for catalog in catalogs[:-1])]).tolist()
+    catalog = Catalog(
+        np.concatenate([catalog.passages for catalog in catalogs]),
+        np.concatenate([catalog.owners + first for catalog, first in zip(catalogs, firsts, strict=True)]),
+        np.concatenate([catalog.sketches for catalog in catalogs], axis=1),
+    )
+    return Segment(catalog, _merge_postings([segment.postings for segment in segments], firsts))
+
+
+def _merge_postings(parts: Sequence[Postings], firsts: Sequence[int]) -> Postings:
+    terms, ranks = np.unique(np.concatenate([part.terms for part in parts]), return_inverse=True)
+    counts = np.bincount(ranks, np.concatenate([part.counts for part in parts])).astype(np.int64)
+    entries = np.empty(counts.sum(), POSTING)
+    free = counts.cumsum() - counts
+    for part, first in zip(parts, firsts, strict=True):
+        own, ranks = ranks[: len(part.terms)], ranks[len(part.terms) :]
+        targets = np.repeat(free[own] - (part.counts.cumsum() - part.counts), part.counts)
+        targets += np.arange(len(targets))
+        entries["passage"][targets] = part.entries["passage"] + first
+        entries["count"][targets] = part.entries["count"]
+        free[own] += part.counts
+    return Postings(terms, counts, entries)
+
+
+def due_to_merge(sizes: dict[int, int]) -> list[int]:
+    """Picks segments of like size, so that an index has few of them and a posting is rewritten few times."""
+    high = FULL_SIZE
+    while high:
+        low = high // MERGE_WIDTH if high > _SMALLEST_TIER else 0
+        tier = [key for key, size in sizes.items() if low <= size < high]
+        if len(tier) >= MERGE_WIDTH:
+            return tier[: MERGE_WIDTH * FULL_SIZE // high]
+        high = low
+    return []
