@@ -69,7 +69,9 @@ def likely_typos(environment: Mapping[str, str]) -> dict[str, str]:
     known = [PREFIX + name.upper() for name in Settings.__struct_fields__]
     unknown = [name for name in environment if name.startswith(PREFIX) and name not in known]
     return {
-        name: close[0] for name in unknown if (close := difflib.get_close_matches(name, known, 1, cutoff=0.88))
+        name: close[0]
+        for name in unknown
+        if (close := difflib.get_close_matches(name, known, 1, cutoff=0.88))
     }
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Generic, Literal, TypeVar
 from msgspec import Meta, Struct
 
 T = TypeVar("T")
+S = TypeVar("S", bound=Struct)
 
 MAX_TEXT = 256_000
 DEFAULT_PROJECT = 1
@@ -16,6 +17,11 @@ Metadata = Annotated[
 ]
 
 
+def narrowed(value: Struct, base: type[S]) -> S:
+    """The part of `value` that its base class declares."""
+    return base(**{name: getattr(value, name) for name in base.__struct_fields__})
+
+
 class Caller(Struct, frozen=True):
     """Who a request's key stands for."""
 
@@ -25,7 +31,7 @@ class Caller(Struct, frozen=True):
 
 
 class PageQuery(Struct, frozen=True):
-    limit: int = 20
+    limit: Annotated[int, Meta(ge=1, le=100)] = 20
     order: Literal["asc", "desc"] = "desc"
     after: Id | None = None
     before: Id | None = None
@@ -45,10 +51,14 @@ class Deleted(Struct):
 
 
 class Changes(Struct, Generic[T]):
-    """An update: the fields that it names take these values. A null has become the field's default."""
+    """An update. The `given` fields take their new `values`, and the `cleared` ones their defaults."""
 
     values: T
-    named: frozenset[str]
+    given: frozenset[str]
+    cleared: frozenset[str]
+
+    def fields(self) -> dict[str, object]:
+        return {name: getattr(self.values, name) for name in sorted(self.given | self.cleared)}
 
 
 class MetadataChange(Struct):

@@ -21,6 +21,10 @@ class RequestError(LocumError):
         self.param = param
         self.code = code
 
+    @classmethod
+    def missing(cls, param: str) -> "RequestError":
+        return cls(f"Missing required parameter: '{param}'.", param=param, code="missing_required_parameter")
+
 
 class Unauthorized(RequestError):
     status = 401
@@ -44,6 +48,10 @@ class TooLarge(RequestError):
 
 class Overloaded(RequestError):
     status = 429
+
+
+class BadGateway(RequestError):
+    status = 502
 
 
 class Unavailable(RequestError):

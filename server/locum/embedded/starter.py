@@ -17,7 +17,6 @@ from locum.embedded.supervisor import cancel
 
 logger = logging.getLogger("locum")
 
-DEFAULT_STARTER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _FILES = ("*.safetensors", "*.json", "tokenizer*")
 # At its peak an import holds the converted weights and the quantised ones.
 _IMPORT_SPACE_FACTOR = 2

@@ -1,8 +1,9 @@
 """The connection pool, and what an outage looks like to the rest of Locum."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import random
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, Protocol, TypeVar
 
 import asyncpg
@@ -92,6 +93,10 @@ class Database:
         async with self.connection() as connection, connection.transaction():
             yield connection
 
+    def atomically(self, *, several: bool) -> AbstractAsyncContextManager[asyncpg.Connection]:
+        """A single statement is atomic already, and saves the two round trips of a transaction."""
+        return self.transaction() if several else self.connection()
+
     async def fetch(self, query: str, /, *args: object) -> list[asyncpg.Record]:
         async with self.connection() as connection:
             return await connection.fetch(query, *args)
@@ -108,14 +113,14 @@ class Database:
         async with self.connection() as connection:
             return await connection.execute(query, *args)
 
-    async def until_reachable(self) -> None:
-        while True:
-            try:
-                await self.execute("SELECT")
-            except Unavailable:
-                await asyncio.sleep(0.2)
-            else:
-                return
+
+async def patiently(work: Callable[[], Awaitable[T]]) -> T:
+    """Waits out an outage of the database. `work` must be safe to repeat."""
+    while True:
+        try:
+            return await work()
+        except Unavailable:
+            await asyncio.sleep(random.uniform(0.1, 0.5))
 
 
 def load(row: asyncpg.Record, kind: type[T]) -> T:

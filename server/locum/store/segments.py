@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import asyncpg
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from locum.store.database import Executor
 
@@ -20,6 +21,7 @@ class PackedCatalog(Struct, frozen=True):
     passages: bytes
     owners: bytes
     sketches: bytes
+    frequent: bytes
 
 
 class Block(Struct, frozen=True):
@@ -33,7 +35,7 @@ class TermPostings(Struct, frozen=True):
 
     segments: list[int]
     sizes: list[int]
-    postings: bytes | None
+    postings: bytes
 
 
 async def insert(
@@ -46,9 +48,10 @@ async def insert(
     blocks: Iterable[Block],
 ) -> None:
     segment = await tx.fetchval(
-        """INSERT INTO search_segments (project_id, index_id, embedder, size, passages, owners, sketches)
-        VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id""",
-        *(project, index, embedder, size, catalog.passages, catalog.owners, catalog.sketches),
+        """INSERT INTO search_segments
+            (project_id, index_id, embedder, size, passages, owners, sketches, frequent)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id""",
+        *(project, index, embedder, size, *astuple(catalog)),
     )
     await tx.executemany(
         """INSERT INTO search_postings (project_id, segment_id, last_term, terms, bounds, postings)
@@ -78,7 +81,7 @@ async def listings(db: Executor, project: int, indexes: Sequence[int]) -> list[L
 
 async def catalog(db: Executor, project: int, id: int) -> PackedCatalog:
     [row] = await db.fetch(
-        "SELECT passages, owners, sketches FROM search_segments WHERE project_id = $1 AND id = $2",
+        "SELECT passages, owners, sketches, frequent FROM search_segments WHERE project_id = $1 AND id = $2",
         project,
         id,
     )
@@ -96,14 +99,13 @@ async def blocks(db: Executor, project: int, id: int) -> list[Block]:
 
 
 async def postings(
-    db: Executor, project: int, ids: Sequence[int], terms: Sequence[int], most_bytes: int
+    db: Executor, project: int, ids: Sequence[int], terms: Sequence[int]
 ) -> dict[int, TermPostings]:
-    """A term with more than `most_bytes` of postings comes without them."""
     rows = await db.fetch(
         """
         SELECT term, found.* FROM unnest($3::bigint[]) term, LATERAL (
             SELECT array_agg(place - 1) AS segments, array_agg(size),
-                CASE WHEN sum(size) <= $4 THEN string_agg(substring(postings FROM start + 1 FOR size), '') END
+                string_agg(substring(postings FROM start + 1 FOR size), '')
             FROM unnest($2::bigint[]) WITH ORDINALITY AS segment (id, place),
             LATERAL (
                 SELECT bounds, postings, array_position(terms, term) AS n FROM search_postings
@@ -114,7 +116,7 @@ async def postings(
             WHERE n IS NOT NULL
         ) found WHERE segments IS NOT NULL
         """,
-        *(project, ids, terms, most_bytes),
+        *(project, ids, terms),
     )
     return {term: TermPostings(*found) for term, *found in rows}
 

@@ -1,0 +1,22 @@
+"""Probes. They need no key, and tell nothing but yes or no."""
+
+from litestar import get
+
+from locum.api.call import Call
+from locum.domain.errors import Unavailable
+
+
+@get("/healthz")
+async def is_alive() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+@get("/readyz")
+async def is_ready(request: Call) -> dict[str, str]:
+    if request.services.is_draining:
+        raise Unavailable("This server is shutting down.")
+    await request.db.execute("SELECT")
+    return {"status": "ok"}
+
+
+ROUTES = [is_alive, is_ready]

@@ -1,0 +1,96 @@
+from litestar import get, post
+from litestar.response.base import ASGIResponse
+from msgspec.json import encode
+
+from locum.api.call import Call
+from locum.api.sse import EventStream
+from locum.domain.common import MetadataChange, Page
+from locum.domain.runs import NewRun, NewThreadAndRun, Run, Step, ToolOutputs
+from locum.engine.events import Feed
+from locum.store import runs, steps, threads
+
+ALL = "/threads/{thread_id:str}/runs"
+ONE = ALL + "/{run_id:str}"
+
+
+def _run_or_stream(run: Run, feed: Feed | None) -> ASGIResponse:
+    return EventStream(feed) if feed else ASGIResponse(body=encode(run), media_type="application/json")
+
+
+@post(ALL)
+async def create_run(request: Call) -> ASGIResponse:
+    thread_id, body = request.id("thread_id"), await request.parse(NewRun)
+    feed = Feed() if body.stream else None
+    return _run_or_stream(await request.services.runs.create(request.project, thread_id, body, feed), feed)
+
+
+@post("/threads/runs")
+async def create_thread_and_run(request: Call) -> ASGIResponse:
+    body = await request.parse(NewThreadAndRun)
+    feed = Feed() if body.stream else None
+    return _run_or_stream(await request.services.runs.create_with_thread(request.project, body, feed), feed)
+
+
+@post(ONE + "/submit_tool_outputs")
+async def submit_tool_outputs(request: Call) -> ASGIResponse:
+    thread_id, run_id, body = request.id("thread_id"), request.id("run_id"), await request.parse(ToolOutputs)
+    feed = Feed() if body.stream else None
+    run = await request.services.runs.submit(request.project, thread_id, run_id, body.tool_outputs, feed)
+    return _run_or_stream(run, feed)
+
+
+@post(ONE + "/cancel", status_code=200)
+async def cancel_run(request: Call) -> Run:
+    return await request.services.runs.cancel(request.project, request.id("thread_id"), request.id("run_id"))
+
+
+@get(ALL)
+async def list_runs(request: Call) -> Page[Run]:
+    thread_id = request.id("thread_id")
+    page = await runs.table.page(request.db, request.project, request.page(), thread_id=thread_id)
+    if not page.data:
+        await threads.table.get(request.db, request.project, thread_id)
+    return page
+
+
+@get(ONE)
+async def get_run(request: Call) -> Run:
+    thread_id, run_id = request.id("thread_id"), request.id("run_id")
+    return await runs.table.get(request.db, request.project, run_id, thread_id=thread_id)
+
+
+@post(ONE, status_code=200)
+async def update_run(request: Call) -> Run:
+    thread_id, run_id = request.id("thread_id"), request.id("run_id")
+    changes = await request.changes(MetadataChange)
+    return await runs.table.update(request.db, request.project, run_id, changes.fields(), thread_id=thread_id)
+
+
+@get(ONE + "/steps")
+async def list_steps(request: Call) -> Page[Step]:
+    thread_id, run_id = request.id("thread_id"), request.id("run_id")
+    page = await steps.table.page(
+        request.db, request.project, request.page(), run_id=run_id, thread_id=thread_id
+    )
+    if not page.data:
+        await runs.table.get(request.db, request.project, run_id, thread_id=thread_id)
+    return page
+
+
+@get(ONE + "/steps/{step_id:str}")
+async def get_step(request: Call) -> Step:
+    thread_id, run_id, step_id = request.id("thread_id"), request.id("run_id"), request.id("step_id")
+    return await steps.table.get(request.db, request.project, step_id, run_id=run_id, thread_id=thread_id)
+
+
+ROUTES = [
+    create_run,
+    create_thread_and_run,
+    submit_tool_outputs,
+    cancel_run,
+    list_runs,
+    get_run,
+    update_run,
+    list_steps,
+    get_step,
+]

@@ -1,0 +1,118 @@
+"""A run's events as the Assistants API's event stream."""
+
+import asyncio
+
+from litestar.response.base import ASGIResponse
+from litestar.types import Receive, Send
+from msgspec.json import encode
+from msgspec.structs import replace
+
+from locum.api.errors import error_body
+from locum.domain.runs import FunctionCall, Run, Step
+from locum.domain.threads import Message, Thread
+from locum.engine.events import CallsAdded, Changed, Created, Event, Feed, Interrupted, TextAdded
+
+KEEP_ALIVE_SECONDS = 10
+
+_HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}
+_DONE = b"event: done\ndata: [DONE]\n\n"
+_KEEP_ALIVE = b": keep-alive\n\n"
+_TEXT_START = (
+    b'event: thread.message.delta\ndata: {"id":"%b","object":"thread.message.delta",'
+    b'"delta":{"content":[{"index":0,"type":"text","text":{"value":'
+)
+_TEXT_END = b"}}]}}\n\n"
+
+
+class EventStream(ASGIResponse):
+    """Leaving early stops nothing: the run is not ours, and writes to a closed connection are dropped."""
+
+    __slots__ = ("_feed", "_timer")
+    _should_set_content_length = False
+
+    def __init__(self, feed: Feed) -> None:
+        super().__init__(headers=_HEADERS, media_type="text/event-stream")
+        self._feed = feed
+
+    async def send_body(self, send: Send, receive: Receive) -> None:
+        self._tick()
+        try:
+            while True:
+                body = b"".join(map(frames, await self._feed.take()))
+                if self._feed.is_closed:
+                    return await send(
+                        {"type": "http.response.body", "body": body + _DONE, "more_body": False}
+                    )
+                await send({"type": "http.response.body", "body": body or _KEEP_ALIVE, "more_body": True})
+        finally:
+            self._timer.cancel()
+
+    def _tick(self) -> None:
+        self._feed.wake()
+        self._timer = asyncio.get_running_loop().call_later(KEEP_ALIVE_SECONDS, self._tick)
+
+
+def frames(event: Event) -> bytes:
+    match event:
+        case TextAdded():
+            return _text(event)
+        case Created(subject):
+            data = encode(_shown(subject))
+            created = _frame(f"{_name(subject)}.created", data)
+            return created if isinstance(subject, Thread) else created + _frame(_status_name(subject), data)
+        case Changed(subject):
+            return _frame(_status_name(subject), encode(_shown(subject)))
+        case CallsAdded(step_id, calls):
+            return b"".join(_call(step_id, index, call) for index, call in enumerate(calls))
+        case Interrupted(reason):
+            return _frame("error", error_body(reason, 503))
+
+
+def _frame(name: str, data: bytes) -> bytes:
+    return b"event: %b\ndata: %b\n\n" % (name.encode(), data)
+
+
+def _name(subject: Thread | Run | Step | Message) -> str:
+    return str(subject.__struct_config__.tag)
+
+
+def _status_name(subject: Run | Step | Message) -> str:
+    return f"{_name(subject)}.{subject.status}"
+
+
+def _shown(subject: Thread | Run | Step | Message) -> object:
+    if isinstance(subject, Thread | Run):
+        return replace(subject, tool_resources=subject.tool_resources.showing_code_files())
+    return subject
+
+
+def _text(event: TextAdded) -> bytes:
+    start = _TEXT_START % event.message_id.encode()
+    values = [*map(encode, event.pieces)]
+    if event.is_first:
+        values[0] += b',"annotations":[]'
+    return start + (_TEXT_END + start).join(values) + _TEXT_END
+
+
+def _call(step_id: str, index: int, call: FunctionCall) -> bytes:
+    """SDKs show a call's first delta only as its creation, so the arguments come in a second."""
+    opening = {"id": call.id, "function": {"name": call.function.name, "arguments": "", "output": None}}
+    arguments = {"function": {"arguments": call.function.arguments}}
+    return b"".join(
+        _frame(
+            "thread.run.step.delta",
+            encode(
+                {
+                    "id": step_id,
+                    "object": "thread.run.step.delta",
+                    "delta": {
+                        "step_details": {
+                            "type": "tool_calls",
+                            "tool_calls": [{"index": index, "type": "function", **part}],
+                        }
+                    },
+                }
+            ),
+        )
+        for part in (opening, arguments)
+    )

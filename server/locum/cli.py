@@ -1,0 +1,44 @@
+"""The `locum` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import os
+
+import click
+
+from locum.domain.errors import SetupError
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> object:
+        try:
+            return super().invoke(context)
+        except SetupError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands)
+@click.version_option(package_name="locum")
+def main() -> None:
+    """A self-hosted server for the Assistants API. Settings are LOCUM_* environment variables."""
+
+
+@main.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port", default=8570, show_default=True, type=click.IntRange(0, 65535), help="0 picks a free one."
+)
+@click.option(
+    "--workers", default=1, show_default=True, type=click.IntRange(1, 256), help="Server processes."
+)
+def serve(host: str, port: int, workers: int) -> None:
+    """Start the server, with a database and a model unless the settings name them."""
+    from locum.settings import likely_typos, read_settings
+
+    for unknown, known in likely_typos(os.environ).items():
+        click.echo(f"Warning: {unknown} is not a setting. Did you mean {known}?", err=True)
+    settings = read_settings(os.environ)
+
+    from locum.serving import logs
+    from locum.serving.main import serve
+
+    logs.configure()
+    serve(settings, host, port, workers)

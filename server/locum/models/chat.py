@@ -1,0 +1,63 @@
+"""What the graphs know of a model. Messages and tools are in the Chat Completions format."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+from locum.domain.common import Usage
+from locum.domain.errors import RunFailed
+from locum.domain.runs import Invocation
+from locum.domain.tools import Function, ResponseFormat
+
+ChatMessage = dict[str, Any]
+# Takes the pieces of text that arrived together.
+TextSink = Callable[[list[str]], Awaitable[None]]
+
+
+class ChatRequest(Struct, kw_only=True):
+    messages: list[ChatMessage]
+    functions: list[Function] = []
+    must_call: bool = False
+    parallel_calls: bool = True
+    response_format: ResponseFormat = "auto"
+    temperature: float = 1.0
+    top_p: float = 1.0
+    reasoning_effort: str | None = None
+    max_tokens: int | None = None
+
+
+class Reply(Struct):
+    text: str
+    calls: list[Invocation]
+    finish: Literal["stop", "length", "content_filter"]
+    usage: Usage | None
+
+
+class Window(Struct):
+    """How many tokens a prompt and its answer may take together."""
+
+    size: int
+    # Whether the back end is trusted to refuse a longer prompt. Ollama cuts one silently.
+    is_enforced: bool
+
+
+class PromptTooLong(RunFailed):
+    """The back end refused a prompt for its length. `window` is its limit, if it named one."""
+
+    def __init__(self, message: str, window: int | None) -> None:
+        super().__init__(message, "invalid_prompt")
+        self.window = window
+
+
+class ImagesRefused(RunFailed):
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "invalid_prompt")
+
+
+class ChatModel(Protocol):
+    name: str
+    window: Window
+
+    async def complete(self, request: ChatRequest, project: int, on_text: TextSink) -> Reply:
+        """Streams the answer's text to `on_text`, never twice. Raises `RunFailed`."""

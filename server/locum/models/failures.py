@@ -1,0 +1,98 @@
+"""Turns what a back end says when it fails into a `last_error` that says what to do."""
+
+import re
+from typing import Any
+
+from locum.domain.errors import RunErrorCode, RunFailed
+from locum.models.chat import ImagesRefused, PromptTooLong
+
+_QUOTED_LENGTH = 500
+_TOO_LONG = re.compile(r"context.{0,3}(length|size|window)|prompt is too long|maximum model length", re.I)
+_WINDOW = re.compile(
+    r"(?:context (?:length|size|window)|model length)(?: is| of| of only)? \(?(\d{3,})", re.I
+)
+_NO_IMAGES = re.compile(r"image|multi-?modal|vision", re.I)
+
+
+class Transient(RunFailed):
+    """Worth another try, as long as no text has gone out."""
+
+    def __init__(
+        self, message: str, code: RunErrorCode = "server_error", *, wait: float | None = None
+    ) -> None:
+        super().__init__(message, code)
+        self.wait = wait
+
+
+def unreachable(cause: object) -> Transient:
+    return Transient(
+        f"The model back end cannot be reached ({cause}). Check that it is running and that "
+        "LOCUM_MODEL_URL points at it, then create the run again."
+    )
+
+
+def broke_off() -> Transient:
+    return Transient(
+        "The model back end closed the connection before its answer was finished. "
+        "Check its log, then create the run again."
+    )
+
+
+def silent(seconds: float) -> RunFailed:
+    return RunFailed(
+        f"The model back end sent no token for {seconds:g} seconds. Check its load, or raise "
+        "LOCUM_MODEL_TIMEOUT, then create the run again."
+    )
+
+
+def not_chat_completions() -> RunFailed:
+    return RunFailed(
+        "The model back end's answer is not a Chat Completions stream. "
+        "Check that LOCUM_MODEL_URL is its OpenAI-compatible address, which usually ends in /v1."
+    )
+
+
+def refused(status: int, body: Any, retry_after: str | None = None) -> RunFailed:
+    """`status` is 200 for an error inside a stream."""
+    said = _text_of(body)
+    if status in (401, 403):
+        # Its own words may repeat the key.
+        return RunFailed(
+            f"The model back end refused Locum's key (HTTP {status}). Check LOCUM_MODEL_API_KEY."
+        )
+    wait = float(retry_after) if retry_after and retry_after.isdecimal() else None
+    if status == 429:
+        return Transient(
+            f"The model back end's rate limit was reached. Please try again in {wait or 10:.0f} seconds, "
+            f"or lower LOCUM_MODEL_CONCURRENCY. It said: {said}",
+            "rate_limit_exceeded",
+            wait=wait,
+        )
+    if _TOO_LONG.search(said):
+        window = _WINDOW.search(said)
+        return PromptTooLong(said, int(window[1]) if window else None)
+    if _NO_IMAGES.search(said):
+        return ImagesRefused(f"The model did not accept the images. Use a vision model. It said: {said}")
+    if status in (200, 408) or status >= 500:
+        return Transient(
+            f"The model back end failed (HTTP {status}). Check its log, then create the run again. "
+            f"It said: {said}",
+            wait=wait,
+        )
+    if status == 404:
+        return RunFailed(
+            "The model back end answered 404. Check that LOCUM_MODEL_URL ends in /v1 and that it serves "
+            f"the model. It said: {said}"
+        )
+    return RunFailed(
+        f"The model back end refused the request (HTTP {status}). Check that the model supports the "
+        f"run's tools and settings. It said: {said}"
+    )
+
+
+def _text_of(body: Any) -> str:
+    while isinstance(body, dict) and (
+        inner := body.get("error") or body.get("message") or body.get("detail")
+    ):
+        body = inner
+    return str(body).encode(errors="replace").decode()[:_QUOTED_LENGTH]

@@ -1,0 +1,33 @@
+"""Back ends get images as data, never as addresses: only the guard fetches what a client names."""
+
+import base64
+
+from locum.domain.errors import RequestError
+from locum.outbound.fetch import Fetcher, FetchFailed, FetchRefused
+
+MAX_IMAGE_BYTES = 20 * 2**20
+MAX_IMAGES = 20
+
+
+def check_image_url(fetcher: Fetcher, url: str, param: str) -> None:
+    """Refuses at once what can be refused without fetching."""
+    try:
+        if not url.startswith("data:"):
+            fetcher.check(url)
+    except FetchRefused as error:
+        raise unusable_image(error, param) from None
+
+
+async def as_data_url(fetcher: Fetcher, url: str) -> str:
+    """Raises `RequestError` with the reason why the image cannot be had."""
+    if url.startswith("data:"):
+        return url
+    try:
+        fetched = await fetcher.get(url, max_bytes=MAX_IMAGE_BYTES)
+    except (FetchRefused, FetchFailed) as error:
+        raise unusable_image(error, "messages") from None
+    return f"data:{fetched.content_type};base64,{base64.b64encode(fetched.body).decode()}"
+
+
+def unusable_image(cause: object, param: str) -> RequestError:
+    return RequestError(f"The image cannot be used. {cause}", param=param, code="invalid_image_url")

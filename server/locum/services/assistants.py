@@ -1,0 +1,46 @@
+from msgspec.structs import replace
+
+from locum.domain.assistants import Assistant, AssistantSettings
+from locum.domain.common import Changes, narrowed
+from locum.domain.errors import RequestError
+from locum.domain.tools import CodeInterpreterTool, check_tools
+from locum.models.catalog import Catalog
+from locum.services.resources import check_resources
+from locum.store import assistants
+from locum.store.database import Database
+
+
+class Assistants:
+    def __init__(self, db: Database, models: Catalog) -> None:
+        self._db = db
+        self._models = models
+
+    async def create(self, project: int, settings: AssistantSettings) -> Assistant:
+        if not settings.model:
+            raise RequestError.missing("model")
+        await self._check(settings)
+        return await assistants.insert(self._db, project, _normalised(settings))
+
+    async def update(self, project: int, id: str, changes: Changes[AssistantSettings]) -> Assistant:
+        await self._check(changes.values)
+        async with self._db.transaction() as transaction:
+            current = await assistants.table.get(transaction, project, id, lock=True)
+            settings = replace(narrowed(current, AssistantSettings), **changes.fields())
+            settings.model = settings.model or current.model
+            if "tool_resources" in changes.given:
+                settings.tool_resources = current.tool_resources.replacing(settings.tool_resources)
+            return await assistants.table.update(
+                transaction, project, id, {"settings": _normalised(settings)}
+            )
+
+    async def _check(self, settings: AssistantSettings) -> None:
+        check_tools(settings.tools)
+        check_resources(settings.tool_resources)
+        if settings.model:
+            await self._models.check(settings.model)
+
+
+def _normalised(settings: AssistantSettings) -> AssistantSettings:
+    if any(isinstance(tool, CodeInterpreterTool) for tool in settings.tools):
+        return replace(settings, tool_resources=settings.tool_resources.showing_code_files())
+    return settings

@@ -1,0 +1,60 @@
+"""Chat completions, passed to the back end with only the model's name and the media rewritten."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import httpx2
+
+from locum.domain.errors import BadGateway, RequestError, RunFailed
+from locum.models import failures
+from locum.models.catalog import Catalog
+from locum.models.images import MAX_IMAGES, as_data_url
+from locum.outbound.fetch import Fetcher
+
+
+class Passthrough:
+    def __init__(self, models: Catalog, fetcher: Fetcher) -> None:
+        self._models = models
+        self._fetcher = fetcher
+
+    @asynccontextmanager
+    async def chat(self, project: int, body: dict[str, Any]) -> AsyncIterator[httpx2.Response]:
+        name = body.get("model")
+        if not isinstance(name, str) or not name:
+            raise RequestError.missing("model")
+        if not isinstance(body.get("messages"), list):
+            raise RequestError.missing("messages")
+        await self._models.check(name)
+        await self._inline_media(body["messages"])
+        try:
+            model = await self._models.resolve(name)
+            async with model.backend.chat({**body, "model": model.name}, project) as response:
+                if response.status_code in (401, 403) or response.is_server_error:
+                    raise failures.refused(response.status_code, response.text)
+                yield response
+        except RunFailed as failure:
+            raise BadGateway(str(failure).replace("create the run", "send the request")) from None
+
+    async def _inline_media(self, messages: list[Any]) -> None:
+        """A back end would fetch these addresses itself, from inside the network."""
+        places = _addresses(messages)
+        if len(places) > MAX_IMAGES:
+            raise RequestError(f"A request may link to at most {MAX_IMAGES} images.", param="messages")
+        for holder, key in places:
+            holder[key] = await as_data_url(self._fetcher, holder[key])
+
+
+def _addresses(value: Any, *, in_content: bool = False) -> list[tuple[dict[str, Any], str]]:
+    """Back ends know more kinds of media than OpenAI did, so any `url` or `*_url` in a content counts."""
+    if isinstance(value, list):
+        return [place for item in value for place in _addresses(item, in_content=in_content)]
+    if not isinstance(value, dict):
+        return []
+    places = []
+    for key, item in value.items():
+        if not isinstance(item, str):
+            places += _addresses(item, in_content=in_content or key == "content")
+        elif in_content and (key == "url" or key.endswith("_url")) and not item.startswith("data:"):
+            places.append((value, key))
+    return places

@@ -1,0 +1,181 @@
+"""Creating a run, answering its calls, and cancelling it."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from locum.domain.assistants import AssistantSettings
+from locum.domain.errors import RequestError
+from locum.domain.ids import new_id, now
+from locum.domain.runs import Claim, NewRun, NewThreadAndRun, Run, RunRequest, Step, ToolCalls, ToolOutput
+from locum.domain.threads import NewMessage
+from locum.domain.tools import check_tools
+from locum.engine.events import Changed, Created, Event, Feed
+from locum.engine.runner import Runner
+from locum.models.catalog import Catalog
+from locum.services.resources import check_resources
+from locum.services.threads import Threads
+from locum.store import claims, runs
+from locum.store.database import Database, Executor
+
+T = TypeVar("T")
+
+MAX_OUTPUT_BYTES = 512 * 1024
+_CANCEL_WAIT_SECONDS = 1
+
+
+class Runs:
+    """Clients are always shown a new or resumed run as `queued`, although it is already under way:
+    some find no answer otherwise."""
+
+    def __init__(self, db: Database, runner: Runner, models: Catalog, threads: Threads) -> None:
+        self._db = db
+        self._runner = runner
+        self._models = models
+        self._threads = threads
+
+    async def create(self, project: int, thread_id: str, request: NewRun, feed: Feed | None) -> Run:
+        messages = request.additional_messages
+        claim = await self._prepare(project, thread_id, request, messages)
+        async with self._db.atomically(several=bool(messages)) as db:
+            await self._insert(db, claim)
+            await self._threads.append(db, project, thread_id, messages, for_run=claim.run.id)
+        return self._launch(claim, feed)
+
+    async def create_with_thread(self, project: int, request: NewThreadAndRun, feed: Feed | None) -> Run:
+        claim = await self._prepare(project, None, request, request.thread.messages)
+        async with self._db.transaction() as transaction:
+            thread = await self._threads.insert(transaction, project, request.thread)
+            claim.run.thread_id = thread.id
+            await self._insert(transaction, claim)
+        if feed:
+            feed.publish(Created(thread))
+        return self._launch(claim, feed)
+
+    async def submit(
+        self, project: int, thread_id: str, run_id: str, outputs: Sequence[ToolOutput], feed: Feed | None
+    ) -> Run:
+        claim = await claims.read(self._db, project, thread_id, run_id)
+        step = _answered(claim, outputs)
+        self._runner.admit(project)
+        results = {output.tool_call_id: output.output for output in outputs}
+        if not await claims.resume_if_waiting(self._db, claim, step, results, self._runner.lease):
+            status = (await runs.table.get(self._db, project, run_id)).status
+            raise _not_waiting("queued" if status == "requires_action" else status)
+        run = replace(claim.run, status="in_progress", started_at=step.completed_at, required_action=None)
+        resumed = replace(
+            claim, run=run, epoch=claim.epoch + 1, crashes=0, open_step=None, tool_outputs=results
+        )
+        queued = replace(run, status="queued", started_at=claim.run.started_at)
+        return self._start(resumed, feed, queued, Changed(step), Changed(queued))
+
+    async def cancel(self, project: int, thread_id: str, run_id: str) -> Run:
+        cancelling = await runs.cancel_if_active(self._db, project, thread_id, run_id)
+        if cancelling is None:
+            run = await runs.table.get(self._db, project, run_id, thread_id=thread_id)
+            raise RequestError(f"Cannot cancel run with status '{run.status}'.")
+        run, unowned_job = cancelling
+        if unowned_job is None:
+            ending = self._runner.stop(project, run_id)
+        else:
+            ending = await self._runner.take(project, run_id, unowned_job)
+        if ending:
+            # Many programs add their next message straight after cancelling.
+            await asyncio.wait([ending], timeout=_CANCEL_WAIT_SECONDS)
+        return run
+
+    async def _prepare(
+        self, project: int, thread_id: str | None, request: RunRequest, messages: Sequence[NewMessage]
+    ) -> Claim:
+        self._runner.admit(project)
+        found = await runs.ingredients(self._db, project, request.assistant_id, thread_id)
+        run = _new_run(found.assistant, request, thread_id or "", self._runner.expiry)
+        check_tools(run.tools, run.tool_choice)
+        check_resources(request.tool_resources)
+        if run.truncation_strategy.type == "last_messages" and not run.truncation_strategy.last_messages:
+            raise RequestError.missing("truncation_strategy.last_messages")
+        if not (run.instructions or found.has_user_message or any(m.role == "user" for m in messages)):
+            raise RequestError(
+                "Run creation requires a Thread with a user message or an assistant with instructions.",
+                code="invalid_thread",
+            )
+        await self._models.check(run.model)
+        return Claim(project, run, 1, found.assistant.tool_resources.replacing(request.tool_resources))
+
+    async def _insert(self, db: Executor, claim: Claim) -> None:
+        if active := await runs.insert_if_idle(db, claim, self._runner.lease):
+            raise RequestError(f"Thread {claim.run.thread_id} already has an active run {active}.")
+
+    def _launch(self, claim: Claim, feed: Feed | None) -> Run:
+        queued = replace(claim.run, status="queued", started_at=None)
+        return self._start(claim, feed, queued, Created(queued))
+
+    def _start(self, claim: Claim, feed: Feed | None, shown: Run, *events: Event) -> Run:
+        if feed:
+            feed.publish(*events, Changed(claim.run))
+        self._runner.start(claim, feed)
+        return shown
+
+
+def _new_run(assistant: AssistantSettings, request: RunRequest, thread_id: str, expiry: int) -> Run:
+    at = now()
+    instructions = _first(request.instructions, assistant.instructions)
+    return Run(
+        id=new_id("run_"),
+        created_at=at,
+        started_at=at,
+        expires_at=at + expiry,
+        assistant_id=request.assistant_id,
+        thread_id=thread_id,
+        status="in_progress",
+        model=request.model or assistant.model,
+        instructions="\n\n".join(filter(None, (instructions, request.additional_instructions))),
+        tools=_first(request.tools, assistant.tools),
+        tool_resources=request.tool_resources,
+        metadata=request.metadata,
+        temperature=_first(request.temperature, assistant.temperature),
+        top_p=_first(request.top_p, assistant.top_p),
+        reasoning_effort=request.reasoning_effort or assistant.reasoning_effort,
+        max_completion_tokens=request.max_completion_tokens,
+        max_prompt_tokens=request.max_prompt_tokens,
+        truncation_strategy=request.truncation_strategy,
+        response_format=_first(request.response_format, assistant.response_format),
+        tool_choice=request.tool_choice,
+        parallel_tool_calls=request.parallel_tool_calls,
+        locum=assistant.locum if request.locum is None else request.locum,
+    )
+
+
+def _first(override: T | None, inherited: T) -> T:
+    return inherited if override is None else override
+
+
+def _answered(claim: Claim, outputs: Sequence[ToolOutput]) -> Step:
+    """The run's open step, completed with the outputs."""
+    run, step, at = claim.run, claim.open_step, now()
+    if run.status != "requires_action":
+        raise _not_waiting(run.status)
+    if step is None or not isinstance(step.step_details, ToolCalls):
+        raise _not_waiting("queued")
+    if (run.expires_at or 0) <= at:
+        raise _not_waiting("expired")
+    calls = step.step_details.tool_calls
+    expected, got = [call.id for call in calls], [output.tool_call_id for output in outputs]
+    if sorted(expected) != sorted(got):
+        raise RequestError(f"Expected tool outputs for call_ids {expected}, got {got}")
+    if sum(len(output.output.encode()) for output in outputs) >= MAX_OUTPUT_BYTES:
+        raise RequestError(
+            "'tool_outputs' too large: the combined tool outputs must be less than 512kb.",
+            param="tool_outputs",
+            code="invalid_value",
+        )
+    results = {output.tool_call_id: output.output for output in outputs}
+    for call in calls:
+        call.function.output = results[call.id]
+    return replace(step, status="completed", completed_at=at, expires_at=run.expires_at)
+
+
+def _not_waiting(status: str) -> RequestError:
+    return RequestError(f'Runs in status "{status}" do not accept tool outputs.')

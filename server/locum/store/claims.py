@@ -1,0 +1,294 @@
+"""Taking a run, keeping it, and writing as its owner. Every write here names the owner's epoch.
+
+Locks are taken in the order thread, run, job, so that these never deadlock with a deletion.
+"""
+
+from collections.abc import Sequence
+
+from msgspec import convert
+from msgspec.structs import replace
+
+from locum.domain.common import Usage
+from locum.domain.runs import ENDED, Claim, Run, RunStatus, Step
+from locum.domain.threads import Message
+from locum.domain.tools import ToolResources
+from locum.store import runs
+from locum.store.database import Executor, load
+from locum.store.runs import new_job
+
+_LEASE = "now() + make_interval(secs => $4)"
+_CLAIM = f"{runs.table.columns}, project_id, epoch, crashes, resources, tool_outputs, usage AS spent"
+_OPEN_STEP = """
+    SELECT id, created_at, run_id, assistant_id, thread_id, type, status, step_details, usage FROM steps
+    WHERE run_id = $2 AND project_id = $1 AND ended_at IS NULL AND type = 'tool_calls'
+"""
+
+
+async def read(db: Executor, project: int, thread_id: str, run_id: str) -> Claim:
+    """The run as its last owner left it. Reading it gives no right to write."""
+    query = f"SELECT {_CLAIM} FROM runs WHERE project_id = $1 AND id = $2 AND thread_id = $3"
+    row = await db.fetchrow(query, project, run_id, thread_id)
+    if row is None:
+        raise runs.table.missing(run_id)
+    step = await db.fetchrow(_OPEN_STEP, project, run_id)
+    return Claim(
+        project=project,
+        run=load(row, Run),
+        epoch=row["epoch"],
+        resources=convert(row["resources"], ToolResources),
+        spent=convert(row["spent"] or {}, Usage),
+        crashes=row["crashes"],
+        open_step=load(step, Step) if step else None,
+        tool_outputs=row["tool_outputs"],
+    )
+
+
+_DUE = f"CASE WHEN is_waiting THEN to_timestamp(due) ELSE {_LEASE} END"
+_TAKE_IF_JOB_IS_CURRENT = f"""
+    WITH old AS (
+        SELECT expires_at AS due,
+            status = 'requires_action' AND to_timestamp(expires_at) > now() AS is_waiting
+        FROM runs
+        WHERE project_id = $1 AND id = $2 AND job_id = $3 AND ended_at IS NULL
+            AND EXISTS (
+                SELECT FROM lock_thread($1, (SELECT thread_id FROM runs WHERE project_id = $1 AND id = $2))
+            )
+        FOR NO KEY UPDATE
+    ),
+    job AS ({new_job("old", "$1", "$2", _DUE)}),
+    old_job AS (DELETE FROM pgqueuer WHERE id = $3 AND EXISTS (SELECT FROM old))
+    UPDATE runs SET job_id = job.id, epoch = epoch + (NOT is_waiting)::integer,
+        crashes = crashes + (status = 'in_progress')::integer,
+        status = CASE status WHEN 'queued' THEN 'in_progress' ELSE status END
+    FROM old, job WHERE project_id = $1 AND runs.id = $2
+    RETURNING thread_id, is_waiting
+"""
+_DROP_UNFINISHED_MESSAGE = """
+    WITH step AS (
+        DELETE FROM steps
+        WHERE run_id = $2 AND project_id = $1 AND ended_at IS NULL AND type = 'message_creation'
+    )
+    DELETE FROM messages WHERE run_id = $2 AND project_id = $1 AND ended_at IS NULL
+"""
+
+
+async def take_if_job_is_current(
+    transaction: Executor, project: int, run_id: str, job_id: int, lease: float
+) -> Claim | None:
+    """Takes a run from whoever had it, and gives it a new job. The answer that they had begun is dropped.
+
+    A run that may still wait for tool outputs only gets the new job.
+    """
+    row = await transaction.fetchrow(_TAKE_IF_JOB_IS_CURRENT, project, run_id, job_id, lease)
+    if row is None or row["is_waiting"]:
+        return None
+    await transaction.execute(_DROP_UNFINISHED_MESSAGE, project, run_id)
+    return await read(transaction, project, row["thread_id"], run_id)
+
+
+_REPLACE_JOB_IF_OWNED = f"""
+    WITH old AS (
+        SELECT FROM runs
+        WHERE project_id = $1 AND id = $2 AND job_id = $3 AND epoch = $5 AND status = 'in_progress'
+        FOR NO KEY UPDATE
+    ),
+    job AS ({new_job("old", "$1", "$2", _LEASE)})
+    UPDATE runs SET job_id = job.id FROM job WHERE project_id = $1 AND runs.id = $2
+    RETURNING true
+"""
+
+
+async def replace_job_if_owned(db: Executor, claim: Claim, job_id: int, lease: float) -> bool:
+    """For an owner that finds its own lease run out, and nobody else the quicker."""
+    return bool(
+        await db.fetchval(_REPLACE_JOB_IF_OWNED, claim.project, claim.run.id, job_id, lease, claim.epoch)
+    )
+
+
+_RESUME_IF_WAITING = f"""
+    WITH old AS (
+        SELECT job_id FROM runs
+        WHERE project_id = $1 AND id = $2 AND epoch = $3 AND status = 'requires_action' AND expires_at > $5
+        FOR NO KEY UPDATE
+    ),
+    job AS ({new_job("old", "$1", "$2", _LEASE)}),
+    old_job AS (DELETE FROM pgqueuer WHERE id = (SELECT job_id FROM old)),
+    step AS (
+        UPDATE steps SET status = 'completed', ended_at = $5, step_details = $8
+        WHERE project_id = $1 AND id = $7 AND EXISTS (SELECT FROM old)
+    )
+    UPDATE runs SET job_id = job.id, epoch = epoch + 1, crashes = 0, status = 'in_progress', started_at = $5,
+        required_action = NULL, tool_outputs = $6
+    FROM job WHERE project_id = $1 AND runs.id = $2
+    RETURNING true
+"""
+
+
+async def resume_if_waiting(
+    db: Executor, waiting: Claim, answered: Step, outputs: dict[str, str], lease: float
+) -> bool:
+    """Stores the outputs and takes the run, at the next epoch."""
+    return bool(
+        await db.fetchval(
+            _RESUME_IF_WAITING,
+            waiting.project,
+            waiting.run.id,
+            waiting.epoch,
+            lease,
+            answered.completed_at,
+            outputs,
+            answered.id,
+            answered.step_details,
+        )
+    )
+
+
+_WRITE_IF_OWNED = """
+    WITH run AS (
+        UPDATE runs SET status = $6, started_at = $7, ended_at = $8, usage = $9, required_action = $10,
+            last_error = $11, incomplete_details = $12,
+            expires_at = CASE WHEN $8::bigint IS NULL OR $6 = 'expired' THEN greatest(expires_at, $13) END,
+            tool_outputs = CASE WHEN $8 IS NULL AND NOT $14 THEN tool_outputs END
+        WHERE project_id = $1 AND id = $2 AND epoch = $4 AND status = ANY ($5)
+            AND EXISTS (SELECT FROM threads WHERE project_id = $1 AND id = $3 FOR KEY SHARE)
+        RETURNING assistant_id, job_id, status, expires_at, metadata
+    ),
+    step AS (
+        INSERT INTO steps (project_id, run_id, thread_id, assistant_id,
+            id, created_at, ended_at, type, status, step_details, usage, last_error)
+        SELECT $1, $2, $3, assistant_id, $15, $16, $17, $18, $19, $20, $21, $22
+        FROM run WHERE $15::text IS NOT NULL
+        ON CONFLICT (project_id, id) DO UPDATE
+        SET ended_at = $17, status = $19, step_details = $20, usage = $21, last_error = $22
+    ),
+    message AS (
+        INSERT INTO messages (project_id, run_id, thread_id, assistant_id, role, metadata,
+            id, created_at, ended_at, status, content, attachments, incomplete_details)
+        SELECT $1, $2, $3, assistant_id, 'assistant', '{}', $23, $16, $17, $24, $25, $26, $27
+        FROM run WHERE $23::text IS NOT NULL
+        ON CONFLICT (project_id, id) DO UPDATE
+        SET ended_at = $17, status = $24, content = $25, attachments = $26, incomplete_details = $27
+    ),
+    job AS (
+        UPDATE pgqueuer
+        SET execute_after = CASE run.status WHEN 'queued' THEN now() ELSE to_timestamp(expires_at) END
+        FROM run WHERE id = job_id AND run.status IN ('queued', 'requires_action')
+    )
+    SELECT expires_at, metadata, CASE WHEN $28 THEN set_config('synchronous_commit', 'off', true) END FROM run
+"""
+
+
+async def write_if_owned(
+    db: Executor,
+    claim: Claim,
+    run: Run,
+    step: Step | None,
+    message: Message | None,
+    *,
+    with_checkpoint: bool,
+    durable: bool,
+) -> Run | None:
+    """Writes a run's state with one step and its message. Repeating a write changes nothing.
+
+    Returns the run with what others have changed meanwhile.
+    A write that is not `durable` is seen at once, but does not wait for the disk.
+    """
+    # A cancellation that was acknowledged wins over every other ending.
+    owned: list[RunStatus] = (
+        ["cancelling"] if run.status == "cancelled" else ["queued", "in_progress", "requires_action"]
+    )
+    ended_at = run.completed_at or run.cancelled_at or run.failed_at or run.expires_at
+    row = await db.fetchrow(
+        _WRITE_IF_OWNED,
+        claim.project,
+        run.id,
+        run.thread_id,
+        claim.epoch,
+        [*owned, run.status],
+        run.status,
+        run.started_at,
+        ended_at if run.status in ENDED else None,
+        claim.spent,
+        run.required_action,
+        run.last_error,
+        run.incomplete_details,
+        run.expires_at,
+        with_checkpoint,
+        *_step_values(step),
+        *_message_values(message),
+        not durable,
+    )
+    return replace(run, expires_at=row["expires_at"], metadata=row["metadata"]) if row else None
+
+
+def _step_values(step: Step | None) -> tuple[object, ...]:
+    if step is None:
+        return (None,) * 8
+    ended_at = step.completed_at or step.cancelled_at or step.failed_at or step.expired_at
+    return (
+        step.id,
+        step.created_at,
+        ended_at,
+        step.type,
+        step.status,
+        step.step_details,
+        step.usage,
+        step.last_error,
+    )
+
+
+def _message_values(message: Message | None) -> tuple[object, ...]:
+    if message is None:
+        return (None,) * 5
+    return message.id, message.status, message.content, message.attachments, message.incomplete_details
+
+
+_RENEW = f"""
+    WITH held (project_id, id, epoch) AS (SELECT * FROM unnest($1::integer[], $2::text[], $3::integer[])),
+    free AS (
+        SELECT project_id, id, job_id FROM runs JOIN held USING (project_id, id, epoch)
+        WHERE status = 'in_progress' FOR NO KEY UPDATE OF runs SKIP LOCKED
+    ),
+    job AS (
+        UPDATE pgqueuer SET execute_after = {_LEASE} FROM free
+        WHERE pgqueuer.id = job_id AND status = 'queued'
+    ),
+    expiry AS (
+        UPDATE runs SET expires_at = extract(epoch FROM now()) + $5::integer FROM free
+        WHERE (runs.project_id, runs.id) = (free.project_id, free.id)
+            AND expires_at < extract(epoch FROM now()) + $5 * 0.9
+    )
+    SELECT project_id, id, epoch FROM held
+    WHERE NOT EXISTS (
+        SELECT FROM runs WHERE (project_id, id, epoch) = (held.project_id, held.id, held.epoch)
+            AND status <> 'cancelling'
+    )
+"""
+
+
+async def renew(
+    db: Executor, claims: Sequence[Claim], lease: float, expiry: int
+) -> list[tuple[int, str, int]]:
+    """Extends leases and moves `expires_at` on. Returns the claims whose work should stop."""
+    rows = await db.fetch(
+        _RENEW,
+        [claim.project for claim in claims],
+        [claim.run.id for claim in claims],
+        [claim.epoch for claim in claims],
+        lease,
+        expiry,
+    )
+    return [(project, run_id, epoch) for project, run_id, epoch in rows]
+
+
+_RESTORE_LOST_JOBS = f"""
+    INSERT INTO pgqueuer (id, priority, status, entrypoint, payload)
+    SELECT job_id, 0, 'queued', '{runs.JOB}', convert_to(project_id || ' ' || id, 'UTF8') FROM runs
+    WHERE ended_at IS NULL AND NOT EXISTS (SELECT FROM pgqueuer WHERE id = job_id)
+    ON CONFLICT DO NOTHING
+"""
+
+
+async def restore_lost_jobs(db: Executor) -> None:
+    """PgQueuer drops a job whose handler was cut off. A run must never be without one."""
+    await db.execute(_RESTORE_LOST_JOBS)
