@@ -7,15 +7,14 @@ from dataclasses import dataclass
 
 from litestar.types import ASGIApp
 
-from locum.agents.context import Facilities
+from locum.agents.facilities import Facilities
 from locum.api import application
 from locum.api.call import Services
 from locum.api.gateway import Gateway
 from locum.embedded.supervisor import cancel
 from locum.engine.queue import Queue
 from locum.engine.runner import Runner
-from locum.models.backend import Backend
-from locum.models.catalog import Catalog
+from locum.models.opening import open_models
 from locum.models.tokens import TokenCounter
 from locum.outbound.fetch import Fetcher
 from locum.services.assistants import Assistants
@@ -42,28 +41,19 @@ class App:
 async def running_app(
     settings: Settings, starter_ready: Callable[[], Awaitable[None]] | None = None
 ) -> AsyncIterator[App]:
-    """`settings` must name a migrated database, a key and a back end."""
+    """`settings` must name a migrated database and a key."""
     assert settings.database_url
     assert settings.api_key
-    assert settings.model_url
     async with AsyncExitStack() as stack:
         fetcher = Fetcher(settings.allowed_hosts)
         stack.push_async_callback(fetcher.close)
         db = await stack.enter_async_context(
             Database.open(settings.database_url, settings.database_connections)
         )
-        backend = Backend(
-            settings.model_url,
-            settings.model_api_key,
-            concurrency=settings.model_concurrency,
-            timeout=settings.model_timeout,
-            ready=starter_ready,
-        )
-        stack.push_async_callback(backend.close)
-        models = Catalog(backend, settings.model, settings.context_window, fixed=starter_ready is not None)
+        models = await stack.enter_async_context(open_models(settings, starter_ready))
 
         runner = Runner(Facilities(db, models, TokenCounter(), fetcher), settings)
-        queue = Queue(db, runner)
+        queue = Queue(db, runner, [])
         for duty in (runner.keep_leases, queue.serve):
             stack.push_async_callback(cancel, asyncio.create_task(duty()))
         stack.push_async_callback(runner.hand_over)

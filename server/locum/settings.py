@@ -30,6 +30,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     context_window: Annotated[int, Meta(ge=256)] | None = None
     model_timeout: Seconds = 300
     model_concurrency: Positive = 64
+    embedding_url: str | None = None
+    embedding_model: str | None = None
+    embedding_api_key: str | None = None
     max_runs: Positive = 4000
     run_expiry: Positive = 600
     lease_seconds: Seconds = 6
@@ -57,6 +60,7 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
                 raise SetupError(f"{variable} cannot be '{text}'. {problem}.") from None
     settings = Settings(**values)
     _check_url("MODEL_URL", settings.model_url, ("http", "https"), "http://127.0.0.1:11434/v1")
+    _check_url("EMBEDDING_URL", settings.embedding_url, ("http", "https"), "http://127.0.0.1:11434/v1")
     _check_url("DATABASE_URL", settings.database_url, ("postgresql", "postgres"), "postgresql://user@host/db")
     for name, key in (("API_KEY", settings.api_key), ("MODEL_API_KEY", settings.model_api_key)):
         if key and not (key.isascii() and key.isprintable()):

@@ -3,13 +3,10 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from locum.agents.facilities import Facilities
 from locum.domain.common import Usage
 from locum.domain.runs import Claim
 from locum.domain.threads import MessageCut
-from locum.models.catalog import Catalog
-from locum.models.tokens import TokenCounter
-from locum.outbound.fetch import Fetcher
-from locum.store.database import Database
 
 
 class Output(Protocol):
@@ -23,16 +20,6 @@ class Output(Protocol):
 
     def end_message(self, cut: MessageCut | None = None) -> None:
         """Ends the open message, if any. It is stored, and announced, with the next checkpoint."""
-
-
-@dataclass(frozen=True, slots=True)
-class Facilities:
-    """Shared by all runs."""
-
-    db: Database
-    models: Catalog
-    tokens: TokenCounter
-    fetcher: Fetcher
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from locum.agents import assistant
 from locum.agents.consult import CapReached
-from locum.agents.context import Facilities, RunContext
+from locum.agents.context import RunContext
+from locum.agents.facilities import Facilities
 from locum.domain.errors import RunFailed
 from locum.domain.ids import now
 from locum.domain.runs import (

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
@@ -28,7 +28,9 @@ _CHORES: tuple[Chore, ...] = (claims.restore_lost_jobs, jobs.forget_log, table.f
 
 
 class Queue:
-    def __init__(self, db: Database, runner: Runner) -> None:
+    def __init__(self, db: Database, runner: Runner, others: Sequence[Callable[[PgQueuer], None]]) -> None:
+        """`others` register further entrypoints and schedules, again after each reconnection."""
+        self._others = others
         self._db = db
         self._runner = runner
         self._is_taking = True
@@ -54,6 +56,8 @@ class Queue:
             await connection.add_listener(runs.STOP_CHANNEL, self._on_stop)
             queuer.entrypoint(runs.JOB)(self._on_run_due)
             queuer.schedule("chores", "* * * * *")(self._do_chores)
+            for register in self._others:
+                register(queuer)
             await claims.restore_lost_jobs(self._db)
             await queuer.run(
                 dequeue_timeout=_POLL,

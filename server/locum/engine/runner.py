@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import Counter
 
-from locum.agents.context import Facilities
+from locum.agents.facilities import Facilities
 from locum.domain.errors import Overloaded, Unavailable
 from locum.domain.runs import Claim
 from locum.engine.events import Feed

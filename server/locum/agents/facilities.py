@@ -1,0 +1,16 @@
+from dataclasses import dataclass
+
+from locum.models.catalog import Catalog
+from locum.models.tokens import TokenCounter
+from locum.outbound.fetch import Fetcher
+from locum.store.database import Database
+
+
+@dataclass(frozen=True, slots=True)
+class Facilities:
+    """Shared by all runs."""
+
+    db: Database
+    models: Catalog
+    tokens: TokenCounter
+    fetcher: Fetcher
