@@ -58,7 +58,8 @@ CREATE TABLE search_segments (
     embedder text COLLATE "C" NOT NULL,
     passages bytea NOT NULL,
     owners bytea NOT NULL,
-    sketches bytea NOT NULL
+    sketches bytea NOT NULL,
+    frequent bytea NOT NULL
 );
 ALTER TABLE search_segments ALTER sketches SET STORAGE EXTERNAL;
 CREATE INDEX search_segments_by_index ON search_segments (index_id);

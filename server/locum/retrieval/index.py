@@ -1,10 +1,11 @@
 """Hybrid search over documents: all that the rest of Locum needs to know about the index."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 import asyncpg
+from pgvector import HalfVector
 
 from locum.domain.errors import NotFound, RequestError
 from locum.domain.search import (
@@ -18,11 +19,10 @@ from locum.domain.search import (
     StaleDocument,
 )
 from locum.domain.tools import HybridWeights, RankingOptions
-from locum.models.embeddings import Embedder
+from locum.models.embeddings import Embedder, Vectors
 from locum.models.tokens import vocabulary_folder
 from locum.retrieval.preparation import Prepared, prepare
-from locum.retrieval.ranking import Query
-from locum.retrieval.searching import Meanings, Search
+from locum.retrieval.searching import Query, Search
 from locum.retrieval.shelf import Shelf
 from locum.retrieval.sketches import PROBES, Space
 from locum.retrieval.terms import query_terms
@@ -55,7 +55,7 @@ class SearchIndexes:
     async def prepare(self, text: str, chunking: Chunking) -> Prepared:
         """Slow, and uses no connection. The result may be written to any number of indexes."""
         self._vocabulary = self._vocabulary or await vocabulary_folder()
-        space = self._space = self._space or Space(await self._embedder.embed(PROBES))
+        space = await self._calibrated(self._embedder.embed)
         return await prepare(text, chunking, self._vocabulary, self._workers, self._embedder, space)
 
     async def write(
@@ -117,10 +117,15 @@ class SearchIndexes:
         texts, weights = _checked(queries), ranking.hybrid_search or _EVEN
         if not weights.embedding_weight and not weights.text_weight:
             raise RequestError("One of the two weights must be above 0.", param="ranking_options")
-        meanings = await self._meanings(texts) if weights.embedding_weight else None
-        shares = [await self._share_of_meaning(text, weights) for text in texts]
-        parsed = await asyncio.to_thread(_parse, texts, shares, meanings)
-        search = Search(project, indexes, parsed, meanings, filter, limit, ranking.score_threshold)
+        if weights.embedding_weight:
+            space = await self._calibrated(self._embedder.embed_now)
+            parsed = await self._embedded(texts, weights, space)
+        else:
+            space, parsed = (
+                None,
+                await asyncio.to_thread(lambda: [Query(query_terms(text)) for text in texts]),
+            )
+        search = Search(project, indexes, parsed, space, filter, limit, ranking.score_threshold)
         async with (
             self._db.connection() as connection,
             connection.transaction(isolation="repeatable_read", readonly=True),
@@ -139,16 +144,24 @@ class SearchIndexes:
         segments = [segment.of_document(key) for segment in prepared.segments]
         await self._shelf.add(tx, project, index, prepared.embedder, segments)
 
-    async def _meanings(self, texts: Sequence[str]) -> Meanings:
-        self._space = self._space or Space(await self._embedder.embed_now(PROBES))
-        return Meanings(await self._embedder.identity(), self._space, await self._embedder.embed_now(texts))
+    async def _calibrated(self, embed: Callable[[Sequence[str]], Awaitable[Vectors]]) -> Space:
+        if self._space is None:
+            probes = await embed(PROBES)
+            self._space = Space(await self._embedder.identity(), probes)
+        return self._space
 
-    async def _share_of_meaning(self, text: str, weights: HybridWeights) -> float:
-        """An embedder that does not know the language must not drag a good keyword match down."""
-        if not weights.embedding_weight:
-            return 0.0
-        fluency = max(_LEAST_FLUENCY, await self._embedder.fluency(text))
-        return 1 / (1 + weights.text_weight / weights.embedding_weight / fluency)
+    async def _embedded(self, texts: Sequence[str], weights: HybridWeights, space: Space) -> list[Query]:
+        vectors = await self._embedder.embed_now(texts)
+        terms, sketches = await asyncio.to_thread(
+            lambda: (list(map(query_terms, texts)), space.sketch(vectors))
+        )
+        queries = []
+        for number, text in enumerate(texts):
+            # An embedder that does not know the language must not drag a good keyword match down.
+            fluency = max(_LEAST_FLUENCY, await self._embedder.fluency(text))
+            meaning = 1 / (1 + weights.text_weight / weights.embedding_weight / fluency)
+            queries.append(Query(terms[number], meaning, HalfVector(vectors[number]), sketches[:, [number]]))
+        return queries
 
 
 def _checked(queries: Sequence[str]) -> list[str]:
@@ -161,11 +174,3 @@ def _checked(queries: Sequence[str]) -> list[str]:
             param="query",
         )
     return texts
-
-
-def _parse(texts: Sequence[str], shares: Sequence[float], meanings: Meanings | None) -> list[Query]:
-    sketches = meanings.space.sketch(meanings.vectors) if meanings else None
-    return [
-        Query(query_terms(text), share, None if sketches is None else sketches[:, [number]])
-        for number, (text, share) in enumerate(zip(texts, shares, strict=True))
-    ]

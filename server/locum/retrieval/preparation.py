@@ -48,7 +48,7 @@ class _Part(Struct, frozen=True):
 async def prepare(
     text: str, chunking: Chunking, vocabulary: Path, workers: Workers, embedder: Embedder, space: Space
 ) -> Prepared:
-    prepared = Prepared(chunking, await embedder.identity())
+    prepared = Prepared(chunking, space.embedder)
     unmerged: list[Segment] = []
     done = 0
     while done < len(text):

@@ -5,38 +5,34 @@ Both are on a fixed scale, not relative to the best hit, so that a threshold mea
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
 from locum.retrieval.segments import POSTING, Catalog, Integers
-from locum.retrieval.sketches import Sketches, estimate_similarity
+from locum.retrieval.sketches import ESTIMATE_ERROR, Sketches, estimate_similarity
 from locum.store.segments import TermPostings
 
 _K1 = 1.2
 _B = 0.75
 # Puts a passage of average length that has each term of the query once at 0.9.
 _KEYWORD_STEEPNESS = 1.5
-# This many windows, or one in a hundred, have their estimates replaced by true cosines.
-_SHORTLIST = 400
-_LONGEST_SHORTLIST = 1000
+# How many windows have their estimates replaced by true cosines. With no more than the first, all do.
+_SHORTEST_LIST = 400
+_LONGEST_LIST = 3000
+_WINDOWS_A_PASSAGE = 20
+_ALWAYS_READ = 5000
 
 Scores = NDArray[np.float32]
-
-
-class Query(Struct, frozen=True):
-    """`meaning` is the share of the score that vectors decide."""
-
-    terms: dict[int, float]
-    meaning: float
-    sketch: Sketches | None
 
 
 class Shortlist(Struct, frozen=True):
     """Passages that may be among the best. Those `embedded` by this embedder still need cosines."""
 
-    places: Integers
+    documents: Integers
+    positions: Integers
     keywords: Scores
     embedded: NDArray[np.bool_]
 
@@ -46,8 +42,18 @@ class Shortlist(Struct, frozen=True):
         return scores
 
 
+class Estimates(Struct, frozen=True):
+    """For each window that may be returned, its passage and its likely similarity to a query."""
+
+    places: Integers
+    similarities: Scores
+
+
 class Collection:
-    """The passages of the segments being searched, numbered through."""
+    """The passages of the segments being searched, numbered through.
+
+    Removed passages count in no statistic. Those that a filter leaves out still do.
+    """
 
     def __init__(
         self,
@@ -57,69 +63,83 @@ class Collection:
         wanted: Sequence[int] | None,
     ) -> None:
         sizes = [len(catalog.passages) for catalog in catalogs]
+        self._catalogs = catalogs
         self._firsts = np.cumsum([0, *sizes[:-1]])
-        self._catalogs = list(zip(catalogs, self._firsts, embedded, strict=True))
+        self._with_vectors = list(compress(zip(catalogs, self._firsts, strict=True), embedded))
         self._embedded = np.repeat(embedded, sizes)
-        self.documents, self.positions, lengths = (
+        self._documents, self._positions, lengths = (
             np.concatenate([catalog.passages[field] for catalog in catalogs])
             for field in ("document", "position", "length")
         )
-        self._live = ~np.isin(self.documents, removed) if removed else None
-        self._allowed = self._live if wanted is None else np.isin(self.documents, wanted)
+        self._live = ~np.isin(self._documents, removed) if removed else None
+        self._allowed = self._live if wanted is None else np.isin(self._documents, wanted)
         live_lengths = lengths if self._live is None else lengths[self._live]
-        self.count = len(live_lengths)
-        average = max(1.0, int(live_lengths.sum()) / max(1, self.count))
+        self._count = len(live_lengths)
+        average = max(1.0, int(live_lengths.sum()) / max(1, self._count))
         self._damping = _K1 * (1 - _B) + (_K1 * _B / average) * lengths.astype(np.float32)
 
-    def shortlist(self, query: Query, found: dict[int, TermPostings]) -> Shortlist:
-        keywords = self._keyword_scores(query.terms, found)
-        embedded = self._embedded & (query.sketch is not None)
-        matches = np.flatnonzero(self._permit(~embedded & (keywords > 0)))
-        places = matches[_best(keywords[matches])]
-        if query.sketch is not None and embedded.any():
-            places = np.union1d(places, self._promising(query.sketch, query.meaning, keywords))
-        return Shortlist(places, keywords[places], embedded[places])
+    def is_common(self, term: int) -> bool:
+        """Such a term is slow to read, and BM25 gives it next to no weight."""
+        holders = sum(catalog.frequent.get(term, 0) for catalog in self._catalogs)
+        return holders > max(_ALWAYS_READ, len(self._documents) // 2)
 
-    def _promising(self, sketch: Sketches, meaning: float, keywords: Scores) -> Integers:
-        owners, estimates = [], []
-        for catalog, first, embedded in self._catalogs:
-            if embedded:
-                owners.append(catalog.owners.astype(np.int64) + first)
-                estimates.append(estimate_similarity(catalog.sketches, sketch))
-        places, similarities = np.concatenate(owners), np.concatenate(estimates)
-        if self._allowed is not None:
-            allowed = np.flatnonzero(self._allowed.take(places))
-            places, similarities = places.take(allowed), similarities.take(allowed)
-        return places[_best((1 - meaning) * keywords.take(places) + meaning * similarities)]
+    def estimate(self, sketch: Sketches | None) -> Estimates | None:
+        if sketch is None or not self._with_vectors:
+            return None
+        places = np.concatenate([first + catalog.owners for catalog, first in self._with_vectors])
+        similarities = np.concatenate(
+            [estimate_similarity(catalog.sketches, sketch) for catalog, _ in self._with_vectors]
+        )
+        if self._allowed is None:
+            return Estimates(places, similarities)
+        allowed = np.flatnonzero(self._allowed.take(places))
+        return Estimates(places.take(allowed), similarities.take(allowed))
 
-    def _permit(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        return mask if self._allowed is None else mask & self._allowed
+    def shortlist(
+        self,
+        terms: dict[int, float],
+        found: dict[int, TermPostings],
+        estimates: Estimates | None,
+        meaning: float,
+        limit: int,
+    ) -> Shortlist:
+        keywords = self._keyword_scores(terms, found)
+        matching = ~self._embedded & (keywords > 0)
+        matches = np.flatnonzero(matching if self._allowed is None else matching & self._allowed)
+        places = matches[_contenders(keywords[matches], limit, 0)]
+        if estimates:
+            likely = (1 - meaning) * keywords.take(estimates.places) + meaning * estimates.similarities
+            places = np.union1d(
+                places, estimates.places[_contenders(likely, limit, meaning * ESTIMATE_ERROR)]
+            )
+        return Shortlist(
+            self._documents[places], self._positions[places], keywords[places], self._embedded[places]
+        )
 
     def _keyword_scores(self, terms: dict[int, float], found: dict[int, TermPostings]) -> Scores:
-        """Removed passages count in no statistic. Those that a filter leaves out still do."""
-        scores = np.zeros(len(self.documents), np.float32)
-        ideal = 0.0
-        for term, weight in terms.items():
-            stored = found.get(term)
-            if stored is None:
-                ideal += weight * self._rarity(0)
-            elif stored.postings is not None:
-                entries = np.frombuffer(stored.postings, POSTING)
-                places = np.repeat(self._firsts[stored.segments], np.array(stored.sizes) // POSTING.itemsize)
-                places += entries["passage"]
-                holders = (
-                    len(places) if self._live is None else int(np.count_nonzero(self._live.take(places)))
-                )
-                worth = weight * self._rarity(holders)
-                counts = entries["count"].astype(np.float32)
-                np.add.at(scores, places, worth * (_K1 + 1) * counts / (counts + self._damping.take(places)))
-                ideal += worth
+        scores = np.zeros(len(self._documents), np.float32)
+        ideal = sum(weight for term, weight in terms.items() if term not in found) * self._rarity(0)
+        for term, stored in found.items():
+            entries = np.frombuffer(stored.postings, POSTING)
+            places = np.repeat(self._firsts[stored.segments], np.array(stored.sizes) // POSTING.itemsize)
+            places += entries["passage"]
+            holders = len(places) if self._live is None else int(np.count_nonzero(self._live.take(places)))
+            worth = terms[term] * self._rarity(holders)
+            counts = entries["count"].astype(np.float32)
+            np.add.at(scores, places, worth * (_K1 + 1) * counts / (counts + self._damping.take(places)))
+            ideal += worth
         return np.tanh(scores * (_KEYWORD_STEEPNESS / ideal)) if ideal else scores
 
     def _rarity(self, holders: int) -> float:
-        return math.log(1 + (self.count - holders + 0.5) / (holders + 0.5))
+        return math.log(1 + (self._count - holders + 0.5) / (holders + 0.5))
 
 
-def _best(scores: Scores) -> Integers:
-    count = min(max(_SHORTLIST, len(scores) // 100), _LONGEST_SHORTLIST)
-    return np.arange(len(scores)) if len(scores) <= count else np.argpartition(scores, -count)[-count:]
+def _contenders(scores: Scores, limit: int, error: float) -> Integers:
+    """Those that could be among the first `limit`, if each score may be out by `error`."""
+    if len(scores) <= _SHORTEST_LIST:
+        return np.arange(len(scores))
+    longest = min(len(scores), _LONGEST_LIST)
+    best = np.argpartition(scores, -longest)[-longest:]
+    best = best[np.argsort(-scores[best])]
+    close = int(np.count_nonzero(scores[best] >= scores[best[:limit][-1]] - error))
+    return best[: max(_SHORTEST_LIST, close, limit * _WINDOWS_A_PASSAGE)]

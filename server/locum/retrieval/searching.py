@@ -8,32 +8,27 @@ from msgspec import Struct
 from pgvector import HalfVector
 
 from locum.domain.search import Filter, Hit
-from locum.models.embeddings import Vectors
-from locum.retrieval.ranking import Collection, Query
-from locum.retrieval.segments import POSTING
+from locum.retrieval.ranking import Collection, Shortlist
 from locum.retrieval.shelf import Shelf
-from locum.retrieval.sketches import Space
+from locum.retrieval.sketches import Sketches, Space
 from locum.store import documents, passages, segments
 from locum.store.database import Executor
-from locum.store.segments import TermPostings
-
-# Beyond this many passages, a term that more than half of all passages have is not worth reading.
-_ALWAYS_READ = 5000
 
 
-class Meanings(Struct, frozen=True):
-    """A vector for each query."""
+class Query(Struct, frozen=True):
+    """`meaning` is the share of the score that vectors decide. Without a share there is no vector."""
 
-    embedder: str
-    space: Space
-    vectors: Vectors
+    terms: dict[int, float]
+    meaning: float = 0.0
+    vector: HalfVector | None = None
+    sketch: Sketches | None = None
 
 
 class Search(Struct, frozen=True):
     project: int
     indexes: Sequence[int]
     queries: Sequence[Query]
-    meanings: Meanings | None
+    space: Space | None
     filter: Filter | None
     limit: int
     threshold: float
@@ -47,16 +42,16 @@ class Search(Struct, frozen=True):
         collection = await asyncio.to_thread(
             Collection,
             [await shelf.catalog(snapshot, project, listing.id) for listing in listings],
-            [
-                self.meanings is not None and listing.embedder == self.meanings.embedder
-                for listing in listings
-            ],
+            [self.space is not None and listing.embedder == self.space.embedder for listing in listings],
             await segments.removals(snapshot, project, indexes),
             wanted,
         )
         best: dict[tuple[int, int], float] = {}
-        for number in range(len(self.queries)):
-            scored = await self._score(snapshot, collection, [listing.id for listing in listings], number)
+        for query in self.queries:
+            shortlist = await self._shortlist(
+                snapshot, collection, [listing.id for listing in listings], query
+            )
+            scored = await self._score(snapshot, shortlist, query)
             best |= {passage: max(score, best.get(passage, score)) for passage, score in scored.items()}
         # A negative similarity still orders passages, but is reported as 0.
         ranked = sorted(best, key=lambda passage: (-best[passage], passage))[: self.limit]
@@ -64,35 +59,31 @@ class Search(Struct, frozen=True):
         ranked = ranked[: len(scores)]
         return await passages.hits(snapshot, project, [d for d, _ in ranked], [p for _, p in ranked], scores)
 
+    async def _shortlist(
+        self, snapshot: Executor, collection: Collection, ids: Sequence[int], query: Query
+    ) -> Shortlist:
+        # Runs while Postgres reads the postings.
+        estimating = asyncio.get_running_loop().run_in_executor(None, collection.estimate, query.sketch)
+        terms = {term: weight for term, weight in query.terms.items() if not collection.is_common(term)}
+        found = await segments.postings(snapshot, self.project, ids, list(terms))
+        if not found and terms != query.terms:
+            # Common words are all that this query has to go by.
+            terms = query.terms
+            found = await segments.postings(snapshot, self.project, ids, list(terms))
+        return await asyncio.to_thread(
+            collection.shortlist, terms, found, await estimating, query.meaning, self.limit
+        )
+
     async def _score(
-        self, snapshot: Executor, collection: Collection, ids: Sequence[int], number: int
+        self, snapshot: Executor, shortlist: Shortlist, query: Query
     ) -> dict[tuple[int, int], float]:
-        """By document and position."""
-        query = self.queries[number]
-        found = await self._postings(snapshot, ids, list(query.terms), collection.count)
-        shortlist = await asyncio.to_thread(collection.shortlist, query, found)
-        owners, positions = collection.documents[shortlist.places], collection.positions[shortlist.places]
-        scores = shortlist.keywords
-        if self.meanings and shortlist.embedded.any():
+        """The best passages, by document and position."""
+        owners, positions, scores = shortlist.documents, shortlist.positions, shortlist.keywords
+        if self.space and query.vector:
+            embedded = shortlist.embedded
             cosines = await passages.best_cosines(
-                snapshot,
-                self.project,
-                owners[shortlist.embedded].tolist(),
-                positions[shortlist.embedded].tolist(),
-                HalfVector(self.meanings.vectors[number]),
+                snapshot, self.project, owners[embedded].tolist(), positions[embedded].tolist(), query.vector
             )
-            scores = shortlist.scores(
-                query.meaning, self.meanings.space.similarity(np.array(cosines, np.float32))
-            )
+            scores = shortlist.scores(query.meaning, self.space.similarity(np.array(cosines, np.float32)))
         top = np.lexsort((positions, owners, -scores))[: self.limit]
         return {(int(owners[place]), int(positions[place])): float(scores[place]) for place in top}
-
-    async def _postings(
-        self, snapshot: Executor, ids: Sequence[int], terms: Sequence[int], count: int
-    ) -> dict[int, TermPostings]:
-        most_bytes = max(_ALWAYS_READ, count // 2) * POSTING.itemsize
-        found = await segments.postings(snapshot, self.project, ids, terms, most_bytes)
-        if found and not any(term.postings for term in found.values()):
-            # Common words are all that this query has to go by.
-            return await segments.postings(snapshot, self.project, ids, terms, 2**62)
-        return found

@@ -18,10 +18,11 @@ PASSAGE = np.dtype([("document", "<i8"), ("position", "<i4"), ("length", "<i4")]
 POSTING = np.dtype([("passage", "<u2"), ("count", "u1")])
 
 # A segment of this size merges no further. That bounds the time of a merge, and keeps places under 2**16.
-FULL_SIZE = 2_000_000
+FULL_SIZE = 4_000_000
 MERGE_WIDTH = 4
-_ROW_SIZE = 128
-_SMALLEST_TIER = 8_000
+_PASSAGE_SIZE = 256
+_SMALLEST_TIER = 16_000
+_FEW_PASSAGES = 100
 _BLOCK_BYTES = 1500
 _TERM_BYTES = 12
 
@@ -30,20 +31,22 @@ Integers = NDArray[np.int64]
 
 
 class Catalog(Struct, frozen=True):
-    """A segment's passages, and the owner and the sketch of each of their windows."""
+    """A segment's passages, and the owner and the sketch of each of their windows.
+
+    Once stored, it also counts the postings of the terms that are `frequent`: in most of many passages.
+    """
 
     passages: Records
     owners: NDArray[np.uint16]
     sketches: Sketches
+    frequent: dict[int, int] = {}
 
     @classmethod
     def unpack(cls, packed: PackedCatalog) -> "Catalog":
         owners = np.frombuffer(packed.owners, "<u2")
         sketches = np.frombuffer(packed.sketches, "<u8").reshape(WORDS, len(owners))
-        return cls(np.frombuffer(packed.passages, PASSAGE), owners, sketches)
-
-    def pack(self) -> PackedCatalog:
-        return PackedCatalog(self.passages.tobytes(), self.owners.tobytes(), self.sketches.tobytes())
+        frequent = dict(np.frombuffer(packed.frequent, "<i8").reshape(-1, 2).tolist())
+        return cls(np.frombuffer(packed.passages, PASSAGE), owners, sketches, frequent)
 
     @property
     def nbytes(self) -> int:
@@ -94,8 +97,14 @@ class Segment(Struct, frozen=True):
 
     @property
     def size(self) -> int:
-        rows = max(len(self.catalog.passages), len(self.catalog.owners))
-        return len(self.postings.entries) + rows * _ROW_SIZE
+        return len(self.postings.entries) + len(self.catalog.passages) * _PASSAGE_SIZE
+
+    def pack_catalog(self) -> PackedCatalog:
+        catalog, postings = self.catalog, self.postings
+        many = postings.counts > max(_FEW_PASSAGES, len(catalog.passages) // 2)
+        frequent = np.column_stack([postings.terms[many], postings.counts[many]])
+        arrays = (catalog.passages, catalog.owners, catalog.sketches, frequent)
+        return PackedCatalog(*(array.tobytes() for array in arrays))
 
     def of_document(self, document: int) -> "Segment":
         passages = self.catalog.passages.copy()

@@ -10,7 +10,7 @@ import numpy as np
 from locum.retrieval.segments import Catalog, Postings, Segment, due_to_merge, merge
 from locum.store import segments
 from locum.store.database import Executor
-from locum.store.segments import Block, Listing, PackedCatalog
+from locum.store.segments import Listing
 
 # About 900,000 passages of the default size. A larger index works, but is read from Postgres at each search.
 CACHE_BYTES = 256 * 2**20
@@ -72,11 +72,7 @@ class Shelf:
     async def _rewrite(
         self, tx: asyncpg.Connection, project: int, index: int, old: Sequence[Listing], removed: Sequence[int]
     ) -> None:
-        stored = [
-            (await segments.catalog(tx, project, listing.id), await segments.blocks(tx, project, listing.id))
-            for listing in old
-        ]
-        merged = await asyncio.to_thread(_merged, stored, removed)
+        merged = await asyncio.to_thread(merge, [await _load(tx, project, each.id, removed) for each in old])
         await self._delete(tx, project, old)
         if len(merged.catalog.passages):
             await _insert(tx, project, index, old[0].embedder, merged)
@@ -98,16 +94,13 @@ async def _due(tx: Executor, project: int, index: int, embedder: str) -> list[Li
     return [listings[key] for key in due_to_merge({key: each.size for key, each in listings.items()})]
 
 
-def _merged(stored: Sequence[tuple[PackedCatalog, list[Block]]], removed: Sequence[int]) -> Segment:
-    return merge(
-        [
-            Segment(Catalog.unpack(catalog), Postings.unpack(blocks)).without(removed)
-            for catalog, blocks in stored
-        ]
-    )
+async def _load(tx: Executor, project: int, id: int, removed: Sequence[int]) -> Segment:
+    catalog = Catalog.unpack(await segments.catalog(tx, project, id))
+    blocks = await segments.blocks(tx, project, id)
+    return await asyncio.to_thread(lambda: Segment(catalog, Postings.unpack(blocks)).without(removed))
 
 
 async def _insert(tx: asyncpg.Connection, project: int, index: int, embedder: str, segment: Segment) -> None:
     await segments.insert(
-        tx, project, index, embedder, segment.size, segment.catalog.pack(), segment.postings.pack()
+        tx, project, index, embedder, segment.size, segment.pack_catalog(), segment.postings.pack()
     )

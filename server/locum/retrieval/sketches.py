@@ -14,6 +14,8 @@ from locum.models.embeddings import Vectors, unit
 
 BITS = 1024
 WORDS = BITS // 64
+# An estimate is this far too low less than once in a hundred times.
+ESTIMATE_ERROR = 0.1
 
 # A column for each vector, so that a scan reads memory in order.
 Sketches = NDArray[np.uint64]
@@ -37,7 +39,8 @@ _HIGHEST_BASELINE = 0.9
 class Space:
     """One embedder's vectors. Some models put unrelated texts at a cosine of 0, and others at 0.7."""
 
-    def __init__(self, probes: Vectors) -> None:
+    def __init__(self, embedder: str, probes: Vectors) -> None:
+        self.embedder = embedder
         self._common = unit(probes.mean(axis=0))
         cosines = (probes @ probes.T)[np.triu_indices(len(probes), 1)]
         self._baseline = float(np.clip(cosines.mean(), 0, _HIGHEST_BASELINE))
@@ -61,11 +64,8 @@ class Space:
 
 
 def estimate_similarity(sketches: Sketches, query: Sketches) -> NDArray[np.float32]:
-    if sketches.size <= 2**16:
-        differing: NDArray[np.uint16] = np.bitwise_count(sketches ^ query).sum(axis=0, dtype=np.uint16)
-        return _COSINES.take(differing)
-    # Piece by piece, so that what is computed on the way stays in the processor's cache.
-    return np.concatenate([estimate_similarity(half, query) for half in np.array_split(sketches, 2, axis=1)])
+    differing: NDArray[np.uint16] = np.bitwise_count(sketches ^ query).sum(axis=0, dtype=np.uint16)
+    return _COSINES.take(differing)
 
 
 @cache
