@@ -1,0 +1,14 @@
+"""The server under test."""
+
+from dataclasses import dataclass
+
+from tests.support.model import ScriptedModel
+
+
+@dataclass(frozen=True)
+class Target:
+    url: str
+    key: str
+    model: str
+    scripted: ScriptedModel | None = None
+    """The model behind the server, when the suite started both."""
