@@ -173,6 +173,23 @@ CREATE TRIGGER run_ended AFTER UPDATE OF ended_at ON runs FOR EACH ROW
 CREATE TRIGGER active_run_deleted AFTER DELETE ON runs FOR EACH ROW
     WHEN (OLD.ended_at IS NULL) EXECUTE FUNCTION release_run();
 
+-- PgQueuer drops a job whose handler failed or was cut off. An active run must never be without one.
+CREATE FUNCTION restore_job() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    address text[] := string_to_array(convert_from(OLD.payload, 'UTF8'), ' ');
+BEGIN
+    INSERT INTO pgqueuer (id, priority, status, entrypoint, payload, execute_after)
+    SELECT OLD.id, 0, 'queued', OLD.entrypoint, OLD.payload,
+        greatest(OLD.execute_after, now() + interval '1 second')
+    FROM runs
+    WHERE project_id = address[1]::integer AND id = address[2] AND job_id = OLD.id AND ended_at IS NULL;
+    RETURN NULL;
+END
+$$;
+CREATE TRIGGER run_job_dropped AFTER DELETE ON pgqueuer FOR EACH ROW
+    WHEN (OLD.entrypoint = 'run' AND (OLD.status = 'picked' OR OLD.attempts > 0))
+    EXECUTE FUNCTION restore_job();
+
 -- PgQueuer wakes every worker on any change. Most of our jobs are leases that never fall due,
 -- so workers are woken only for a job that they can take now.
 DROP TRIGGER tg_pgqueuer_changed ON pgqueuer;

@@ -6,7 +6,7 @@ import time
 
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
-from locum.api.errors import error_body
+from locum.api.intake import Intake, refuse
 from locum.domain.common import DEFAULT_PROJECT, Caller
 from locum.domain.ids import new_hex_id
 
@@ -28,6 +28,7 @@ class Gateway:
 
     def __init__(self, app: ASGIApp, api_key: str) -> None:
         self._app = app
+        self._intake = Intake(app)
         self._key = api_key.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -43,13 +44,14 @@ class Gateway:
                 ]
             await send(message)
 
-        if scope["path"] not in _OPEN_PATHS:
-            keys = _offered_keys(scope)
-            if not any(hmac.compare_digest(key, self._key) for key in keys):
-                return await _refuse(send_with_headers, has_key=bool(keys))
-            scope["auth"] = _OWNER
-            scope["path"] = _AZURE_PREFIX.sub("/v1", scope["path"])
-        return await self._app(scope, receive, send_with_headers)
+        if scope["path"] in _OPEN_PATHS:
+            return await self._app(scope, receive, send_with_headers)
+        keys = _offered_keys(scope)
+        if not any(hmac.compare_digest(key, self._key) for key in keys):
+            return await _unauthorized(send_with_headers, has_key=bool(keys))
+        scope["auth"] = _OWNER
+        scope["path"] = _AZURE_PREFIX.sub("/v1", scope["path"])
+        return await self._intake(scope, receive, send_with_headers)
 
 
 def _offered_keys(scope: Scope) -> list[bytes]:
@@ -62,12 +64,9 @@ def _offered_keys(scope: Scope) -> list[bytes]:
     return keys
 
 
-async def _refuse(send: Send, *, has_key: bool) -> None:
+async def _unauthorized(send: Send, *, has_key: bool) -> None:
     if has_key:
         message = "Incorrect API key provided. Use the key that `locum serve` shows when it starts."
     else:
         message = "You didn't provide an API key. Send it in the header 'Authorization: Bearer YOUR_KEY'."
-    body = error_body(message, 401, code="invalid_api_key")
-    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-    await send({"type": "http.response.start", "status": 401, "headers": headers})
-    await send({"type": "http.response.body", "body": body, "more_body": False})
+    await refuse(send, 401, message, "invalid_api_key")

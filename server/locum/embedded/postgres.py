@@ -41,7 +41,7 @@ _INITDB_OPTIONS = (
 _SETTINGS = (
     f"--port={_PORT}",
     "--listen_addresses=",
-    "--max_connections=200",
+    "--max_connections=400",
     "--fsync=on",
     "--timezone=UTC",
     # The details of an error can quote users' rows.

@@ -6,25 +6,27 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
+import asyncpg
 from pgqueuer import PgQueuer, RetryRequested
 from pgqueuer.db import AsyncpgDriver
 from pgqueuer.models import Job, Schedule
 
 from locum.domain.errors import Unavailable
 from locum.engine.runner import Runner
-from locum.store import claims, jobs, runs, table
-from locum.store.database import Database
+from locum.store import jobs, runs, table
+from locum.store.database import Database, is_outage
 
 log = logging.getLogger("locum")
 
 # A job that falls due with time sends no notification, so this is how late one can be.
 _POLL = timedelta(seconds=1)
 _BATCH = 50
-_RECONNECT_SECONDS = 0.5
+_RECONNECT_SECONDS = 0.25
+_UNWIND_SECONDS = 0.25
 
 Chore = Callable[[Database], Awaitable[None]]
 
-_CHORES: tuple[Chore, ...] = (claims.restore_lost_jobs, jobs.forget_log, table.forget_old_cursors)
+_CHORES: tuple[Chore, ...] = (jobs.forget_log, table.forget_old_cursors)
 
 
 class Queue:
@@ -33,40 +35,61 @@ class Queue:
         self._others = others
         self._db = db
         self._runner = runner
+        self._queuer: PgQueuer | None = None
         self._is_taking = True
 
     def stop_taking(self) -> None:
-        """Leaves jobs to other processes from now on. Cancellations are still heard."""
+        """Leaves jobs to other processes from now on. Those under way go on, and cancellations are heard."""
         self._is_taking = False
+        if self._queuer:
+            self._queuer.shutdown.set()
 
     async def serve(self) -> None:
         while True:
             try:
                 await self._serve_one_connection()
             except Exception as error:
-                log.debug("The job queue will reconnect: %r", error)
-            # Owners cut off by the same outage get time to renew their leases before we take their runs.
-            await asyncio.sleep(max(_RECONNECT_SECONDS, self._runner.lease / 2))
+                if not is_outage(error):
+                    log.exception("The job queue failed, and will start again")
+                    await asyncio.sleep(self._runner.lease)
+            await asyncio.sleep(_RECONNECT_SECONDS)
 
     async def _serve_one_connection(self) -> None:
         connection = await self._db.connect()
+        queuer = self._queuer = PgQueuer(AsyncpgDriver(connection))
+        over = asyncio.Event()
+        connection.add_termination_listener(lambda _: over.set())
+        working = asyncio.create_task(self._work(connection, queuer, over))
         try:
-            queuer = PgQueuer(AsyncpgDriver(connection))
-            connection.add_termination_listener(lambda _: queuer.shutdown.set())
+            await over.wait()
+        finally:
+            # First, or PgQueuer would delete the jobs that are cut off here. Their heartbeats stop instead.
+            connection.terminate()
+            queuer.shutdown.set()
+            # It waits for its handlers even when it is cancelled, and may need telling again.
+            while not (await asyncio.wait([working], timeout=_UNWIND_SECONDS))[0]:
+                working.cancel()
+            failure = None if working.cancelled() else working.exception()
+        if failure:
+            raise failure
+
+    async def _work(self, connection: asyncpg.Connection, queuer: PgQueuer, over: asyncio.Event) -> None:
+        try:
             await connection.add_listener(runs.STOP_CHANNEL, self._on_stop)
             queuer.entrypoint(runs.JOB)(self._on_run_due)
             queuer.schedule("chores", "* * * * *")(self._do_chores)
             for register in self._others:
                 register(queuer)
-            await claims.restore_lost_jobs(self._db)
-            await queuer.run(
-                dequeue_timeout=_POLL,
-                batch_size=_BATCH,
-                heartbeat_timeout=timedelta(seconds=self._runner.lease / 2),
-                shutdown_on_listener_failure=True,
-            )
-        finally:
-            connection.terminate()
+            if self._is_taking:
+                await queuer.run(
+                    dequeue_timeout=_POLL,
+                    batch_size=_BATCH,
+                    heartbeat_timeout=timedelta(seconds=self._runner.lease / 2),
+                    shutdown_on_listener_failure=True,
+                )
+        except Exception:
+            over.set()
+            raise
 
     def _on_stop(self, connection: object, pid: int, channel: str, address: object) -> None:
         self._runner.stop(*runs.parse_address(str(address)))
@@ -74,9 +97,8 @@ class Queue:
     async def _on_run_due(self, job: Job) -> None:
         """Returns as soon as the run is claimed: from then on its new job is its safety net."""
         project, run_id = runs.parse_address((job.payload or b"").decode())
-        if self._is_taking and self._runner.has_room(project):
-            with suppress(Unavailable):
-                await self._runner.take(project, run_id, job.id)
+        with suppress(Unavailable):
+            if self._is_taking and await self._runner.take_if_room(project, run_id, job.id):
                 return
         raise RetryRequested(_POLL)
 

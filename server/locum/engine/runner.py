@@ -2,22 +2,26 @@
 
 import asyncio
 import logging
+import time
 from collections import Counter
+from typing import Any
 
 from locum.agents.facilities import Facilities
 from locum.domain.errors import Overloaded, Unavailable
 from locum.domain.runs import Claim
 from locum.engine.events import Feed
-from locum.engine.execution import Execution
+from locum.engine.execution import MAX_CRASHES, Execution
+from locum.models.slots import Shares
 from locum.settings import Settings
 from locum.store import claims
 
 log = logging.getLogger("locum")
 
-# A project may hold this many times the room that is left, so a flood never takes all of it.
-_SHARE = 3
 _HAND_OVER_SECONDS = 5
 _RENEWALS_A_LEASE = 4
+# How many runs may be here at once that have seen so many crashes. A run that kills its process is thus
+# parted from those that only shared the process with it, and has its last try without them.
+_SUSPECTS = {MAX_CRASHES - 3: 64, MAX_CRASHES - 2: 8, MAX_CRASHES - 1: 1}
 
 
 class Runner:
@@ -25,22 +29,29 @@ class Runner:
         self.lease = settings.lease_seconds
         self.expiry = settings.run_expiry
         self._facilities = facilities
-        self._capacity = settings.max_runs
+        self._room = Shares(settings.max_runs)
+        self._admitted: dict[asyncio.Task[Any] | None, int] = {}
         self._owned: dict[tuple[int, str], Execution] = {}
         self._tasks: dict[Execution, asyncio.Task[None]] = {}
-        self._by_project: Counter[int] = Counter()
+        self._by_crashes: Counter[int] = Counter()
+        self._renewed_at = time.monotonic()
+        self._in_touch_since = self._renewed_at - self.lease
         self._is_closing = False
 
-    def has_room(self, project: int) -> bool:
-        return self._by_project[project] < _SHARE * (self._capacity - len(self._tasks))
-
     def admit(self, project: int) -> None:
-        if not self.has_room(project):
+        """Holds a place until the calling task starts its run or ends, so a burst cannot slip in together."""
+        if not self._room.has_room(project):
             raise Overloaded(
                 "Rate limit reached: too many runs are in progress on this server. Please try again in "
                 "1 second, or raise LOCUM_MAX_RUNS.",
                 code="rate_limit_exceeded",
             )
+        caller = asyncio.current_task()
+        assert caller
+        self._give_up_place(caller)
+        self._room.take(project)
+        self._admitted[caller] = project
+        caller.add_done_callback(self._give_up_place)
 
     def start(self, claim: Claim, feed: Feed | None = None) -> asyncio.Task[None]:
         """The run goes on whatever becomes of the request that started it."""
@@ -49,7 +60,9 @@ class Runner:
             execution.stop("hand_over")
         self.stop(claim.project, claim.run.id)
         self._owned[claim.project, claim.run.id] = execution
-        self._by_project[claim.project] += 1
+        self._give_up_place(asyncio.current_task())
+        self._room.take(claim.project)
+        self._by_crashes[claim.crashes] += 1
         task = self._tasks[execution] = asyncio.create_task(execution.advance())
         task.add_done_callback(lambda _: self._forget(execution))
         return task
@@ -63,36 +76,56 @@ class Runner:
         return self._tasks[execution]
 
     async def take(self, project: int, run_id: str, job_id: int) -> asyncio.Task[None] | None:
-        """Acts on a run's job. A job that is no longer the run's does nothing."""
-        db = self._facilities.db
-        here = self._owned.get((project, run_id))
-        if (
-            here
-            and here.claim.run.status == "in_progress"
-            and await claims.replace_job_if_owned(db, here.claim, job_id, self.lease)
-        ):
-            return None
-        async with db.transaction() as transaction:
+        """Claims a run and starts it. A job that is no longer the run's does nothing."""
+        async with self._facilities.db.transaction() as transaction:
             claim = await claims.take_if_job_is_current(transaction, project, run_id, job_id, self.lease)
         return self.start(claim) if claim else None
+
+    async def take_if_room(self, project: int, run_id: str, job_id: int) -> bool:
+        """Acts on a job that has fallen due. False if it must wait, or go to another process."""
+        crashes = await claims.crashes_if_resumed(self._facilities.db, project, run_id, job_id)
+        if crashes is None:
+            await self.take(project, run_id, job_id)
+            return True
+        await self._let_owners_renew()
+        is_crowded = crashes in _SUSPECTS and self._by_crashes[crashes] >= _SUSPECTS[crashes]
+        if is_crowded or not self._room.has_room(project):
+            return False
+        self._room.take(project)
+        self._by_crashes[crashes] += 1
+        try:
+            await self.take(project, run_id, job_id)
+        finally:
+            self._room.give_back(project)
+            self._by_crashes[crashes] -= 1
+        return True
 
     async def keep_leases(self) -> None:
         """Also catches a cancellation whose notification was missed."""
         while True:
             await asyncio.sleep(self.lease / _RENEWALS_A_LEASE)
-            if not self._owned:
-                continue
             held = [execution.claim for execution in self._owned.values()]
             try:
-                lost = await claims.renew(self._facilities.db, held, self.lease, self.expiry)
+                lost = await claims.renew(self._facilities.db.reserved, held, self.lease, self.expiry)
             except Unavailable:
                 continue
             except Exception:
                 log.exception("Could not renew the leases of runs")
                 continue
+            at = time.monotonic()
+            if at - self._renewed_at > self.lease / 2:
+                self._in_touch_since = at
+            self._renewed_at = at
             for project, run_id, epoch in lost:
                 if (execution := self._owned.get((project, run_id))) and execution.claim.epoch == epoch:
                     execution.stop("cancel")
+
+    async def _let_owners_renew(self) -> None:
+        """If we could not renew leases lately, perhaps nobody could, and theirs ran out while they live."""
+        for _ in range(2 * _RENEWALS_A_LEASE):
+            if self._in_touch_since <= time.monotonic() - self.lease / 2 <= self._renewed_at:
+                return
+            await asyncio.sleep(self.lease / _RENEWALS_A_LEASE)
 
     async def finish_current(self) -> None:
         if self._tasks:
@@ -116,9 +149,14 @@ class Runner:
                 task.cancel()
             await self.finish()
 
+    def _give_up_place(self, caller: asyncio.Task[Any] | None) -> None:
+        if caller in self._admitted:
+            self._room.give_back(self._admitted.pop(caller))
+
     def _forget(self, execution: Execution) -> None:
         claim = execution.claim
         del self._tasks[execution]
-        self._by_project[claim.project] -= 1
+        self._room.give_back(claim.project)
+        self._by_crashes[claim.crashes] -= 1
         if self._owned.get((claim.project, claim.run.id)) is execution:
             del self._owned[claim.project, claim.run.id]

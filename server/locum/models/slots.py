@@ -1,9 +1,27 @@
-"""A concurrency limit that is fair between projects."""
+"""Limits that are fair between projects."""
 
 import asyncio
-from collections import deque
+from collections import Counter, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+
+
+class Shares:
+    """A capacity of which a project may hold three times what is left, so that a flood never takes it all."""
+
+    def __init__(self, capacity: int) -> None:
+        self._left = capacity
+        self._held: Counter[int] = Counter()
+
+    def has_room(self, project: int, size: int = 1) -> bool:
+        return size <= self._left and self._held[project] < 3 * self._left
+
+    def take(self, project: int, size: int = 1) -> None:
+        self._held[project] += size
+        self._left -= size
+
+    def give_back(self, project: int, size: int = 1) -> None:
+        self.take(project, -size)
 
 
 class FairSlots:

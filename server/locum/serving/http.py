@@ -7,12 +7,14 @@ import logging
 import resource
 import signal
 import socket
+import sys
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import uvicorn
 import uvloop
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from locum.app import App
 from locum.domain.errors import SetupError
@@ -22,6 +24,8 @@ log = logging.getLogger("locum")
 _BACKLOG = 4096
 # Longer than clients and proxies keep an idle connection, so that it is never we who close one under them.
 _KEEP_ALIVE_SECONDS = 620
+_UNREAD_SECONDS = 120
+_MAX_HEAD_BYTES = 128 * 2**10
 _LAME_DUCK_SECONDS = 1
 _LAST_RESPONSES_SECONDS = 2
 
@@ -29,13 +33,18 @@ _LAST_RESPONSES_SECONDS = 2
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise SetupError(
                 f"Port {port} on {host} is in use. Stop what is using it, or choose another with --port."
             ) from None
         raise SetupError(f"Cannot listen on {host}, port {port}: {error.strerror}. Check --host.") from None
+    # Connections inherit these. A client that has vanished, or takes nothing, then gives up what it holds.
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    if sys.platform == "linux":
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNREAD_SECONDS * 1000)
+    return listener
 
 
 class Stopping:
@@ -74,6 +83,26 @@ def run(main: Callable[[Stopping], Coroutine[Any, Any, None]]) -> None:
     uvloop.run(with_signals())
 
 
+class _Protocol(HttpToolsProtocol):
+    """uvicorn would buffer a request's line and headers for as long as they keep coming."""
+
+    _head_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._head_bytes += len(data)
+        super().data_received(data)
+        if self._head_bytes > _MAX_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The request's headers are larger than {_MAX_HEAD_BYTES >> 10} KiB.")
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()
+
+
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -84,7 +113,7 @@ async def serve(app: App, listener: socket.socket, stopping: Stopping, drain_sec
     config = uvicorn.Config(
         app.asgi,
         interface="asgi3",
-        http="httptools",
+        http=_Protocol,
         ws="none",
         lifespan="off",
         log_config=None,

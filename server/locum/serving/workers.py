@@ -16,6 +16,7 @@ from locum.settings import Settings
 log = logging.getLogger("locum")
 
 _RESTART_SECONDS = 1
+_HAND_OVER_SECONDS = 10
 
 
 async def keep_worker(settings: Settings, listener: socket.socket, stopping: http.Stopping) -> None:
@@ -30,7 +31,7 @@ async def keep_worker(settings: Settings, listener: socket.socket, stopping: htt
         assert worker.stdin
         # Settings hold keys, so they go through the pipe; its end is also the signal to hurry.
         worker.stdin.write(msgspec.json.encode(settings) + b"\n")
-        relay = asyncio.create_task(_relay_signals(worker, stopping))
+        relay = asyncio.create_task(_relay_signals(worker, stopping, settings.drain_seconds))
         try:
             await worker.wait()
         finally:
@@ -41,13 +42,18 @@ async def keep_worker(settings: Settings, listener: socket.socket, stopping: htt
             await asyncio.sleep(_RESTART_SECONDS)
 
 
-async def _relay_signals(worker: asyncio.subprocess.Process, stopping: http.Stopping) -> None:
+async def _relay_signals(
+    worker: asyncio.subprocess.Process, stopping: http.Stopping, drain_seconds: float
+) -> None:
+    assert worker.stdin
     await stopping.asked.wait()
     with suppress(ProcessLookupError):
         worker.send_signal(signal.SIGTERM)
-    await stopping.hurried.wait()
-    assert worker.stdin
-    worker.stdin.close()
+        await http.first_of(stopping.hurried.wait(), asyncio.sleep(drain_seconds))
+        worker.stdin.close()
+        await asyncio.sleep(_HAND_OVER_SECONDS)
+        log.warning("A worker did not stop, so it is killed. Its runs resume when their leases run out.")
+        worker.kill()
 
 
 async def _work(stopping: http.Stopping) -> None:

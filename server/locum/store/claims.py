@@ -43,11 +43,25 @@ async def read(db: Executor, project: int, thread_id: str, run_id: str) -> Claim
     )
 
 
-_DUE = f"CASE WHEN is_waiting THEN to_timestamp(due) ELSE {_LEASE} END"
+_CRASHES_IF_RESUMED = """
+    SELECT crashes + (status = 'in_progress')::integer FROM runs
+    WHERE project_id = $1 AND id = $2 AND job_id = $3 AND status IN ('queued', 'in_progress')
+"""
+
+
+async def crashes_if_resumed(db: Executor, project: int, run_id: str, job_id: int) -> int | None:
+    """None where the job has no work to resume: at most it ends its run."""
+    crashes: int | None = await db.fetchval(_CRASHES_IF_RESUMED, project, run_id, job_id)
+    return crashes
+
+
+_DUE = f"CASE WHEN due > now() THEN due ELSE {_LEASE} END"
 _TAKE_IF_JOB_IS_CURRENT = f"""
     WITH old AS (
-        SELECT expires_at AS due,
-            status = 'requires_action' AND to_timestamp(expires_at) > now() AS is_waiting
+        SELECT CASE status
+            WHEN 'requires_action' THEN to_timestamp(expires_at)
+            WHEN 'in_progress' THEN (SELECT execute_after FROM pgqueuer WHERE id = $3)
+        END AS due
         FROM runs
         WHERE project_id = $1 AND id = $2 AND job_id = $3 AND ended_at IS NULL
             AND EXISTS (
@@ -57,11 +71,12 @@ _TAKE_IF_JOB_IS_CURRENT = f"""
     ),
     job AS ({new_job("old", "$1", "$2", _DUE)}),
     old_job AS (DELETE FROM pgqueuer WHERE id = $3 AND EXISTS (SELECT FROM old))
-    UPDATE runs SET job_id = job.id, epoch = epoch + (NOT is_waiting)::integer,
-        crashes = crashes + (status = 'in_progress')::integer,
+    UPDATE runs SET job_id = job.id, epoch = epoch + is_taken::integer,
+        crashes = crashes + (is_taken AND status = 'in_progress')::integer,
         status = CASE status WHEN 'queued' THEN 'in_progress' ELSE status END
-    FROM old, job WHERE project_id = $1 AND runs.id = $2
-    RETURNING thread_id, is_waiting
+    FROM job, (SELECT (due > now()) IS NOT TRUE AS is_taken FROM old) verdict
+    WHERE project_id = $1 AND runs.id = $2
+    RETURNING thread_id, is_taken
 """
 _DROP_UNFINISHED_MESSAGE = """
     WITH step AS (
@@ -77,32 +92,13 @@ async def take_if_job_is_current(
 ) -> Claim | None:
     """Takes a run from whoever had it, and gives it a new job. The answer that they had begun is dropped.
 
-    A run that may still wait for tool outputs only gets the new job.
+    A run that may still wait for tool outputs, or whose lease was renewed after all, only gets the new job.
     """
     row = await transaction.fetchrow(_TAKE_IF_JOB_IS_CURRENT, project, run_id, job_id, lease)
-    if row is None or row["is_waiting"]:
+    if row is None or not row["is_taken"]:
         return None
     await transaction.execute(_DROP_UNFINISHED_MESSAGE, project, run_id)
     return await read(transaction, project, row["thread_id"], run_id)
-
-
-_REPLACE_JOB_IF_OWNED = f"""
-    WITH old AS (
-        SELECT FROM runs
-        WHERE project_id = $1 AND id = $2 AND job_id = $3 AND epoch = $5 AND status = 'in_progress'
-        FOR NO KEY UPDATE
-    ),
-    job AS ({new_job("old", "$1", "$2", _LEASE)})
-    UPDATE runs SET job_id = job.id FROM job WHERE project_id = $1 AND runs.id = $2
-    RETURNING true
-"""
-
-
-async def replace_job_if_owned(db: Executor, claim: Claim, job_id: int, lease: float) -> bool:
-    """For an owner that finds its own lease run out, and nobody else the quicker."""
-    return bool(
-        await db.fetchval(_REPLACE_JOB_IF_OWNED, claim.project, claim.run.id, job_id, lease, claim.epoch)
-    )
 
 
 _RESUME_IF_WAITING = f"""
@@ -143,6 +139,12 @@ async def resume_if_waiting(
     )
 
 
+# Every other status follows only `in_progress`. So a cancellation that was acknowledged wins over every
+# other ending, and a write that arrives late, over a connection that we gave up on, undoes nothing.
+_COMES_AFTER: dict[RunStatus, list[RunStatus]] = {
+    "cancelled": ["cancelling"],
+    "expired": ["in_progress", "requires_action"],
+}
 _WRITE_IF_OWNED = """
     WITH run AS (
         UPDATE runs SET status = $6, started_at = $7, ended_at = $8, usage = $9, required_action = $10,
@@ -160,6 +162,7 @@ _WRITE_IF_OWNED = """
         FROM run WHERE $15::text IS NOT NULL
         ON CONFLICT (project_id, id) DO UPDATE
         SET ended_at = $17, status = $19, step_details = $20, usage = $21, last_error = $22
+        WHERE steps.ended_at IS NULL
     ),
     message AS (
         INSERT INTO messages (project_id, run_id, thread_id, assistant_id, role, metadata,
@@ -168,6 +171,7 @@ _WRITE_IF_OWNED = """
         FROM run WHERE $23::text IS NOT NULL
         ON CONFLICT (project_id, id) DO UPDATE
         SET ended_at = $17, status = $24, content = $25, attachments = $26, incomplete_details = $27
+        WHERE messages.ended_at IS NULL
     ),
     job AS (
         UPDATE pgqueuer
@@ -193,10 +197,6 @@ async def write_if_owned(
     Returns the run with what others have changed meanwhile.
     A write that is not `durable` is seen at once, but does not wait for the disk.
     """
-    # A cancellation that was acknowledged wins over every other ending.
-    owned: list[RunStatus] = (
-        ["cancelling"] if run.status == "cancelled" else ["queued", "in_progress", "requires_action"]
-    )
     ended_at = run.completed_at or run.cancelled_at or run.failed_at or run.expires_at
     row = await db.fetchrow(
         _WRITE_IF_OWNED,
@@ -204,7 +204,7 @@ async def write_if_owned(
         run.id,
         run.thread_id,
         claim.epoch,
-        [*owned, run.status],
+        [*_COMES_AFTER.get(run.status, ["in_progress"]), run.status],
         run.status,
         run.started_at,
         ended_at if run.status in ENDED else None,
@@ -250,8 +250,9 @@ _RENEW = f"""
         WHERE status = 'in_progress' FOR NO KEY UPDATE OF runs SKIP LOCKED
     ),
     job AS (
-        UPDATE pgqueuer SET execute_after = {_LEASE} FROM free
-        WHERE pgqueuer.id = job_id AND status = 'queued'
+        UPDATE pgqueuer SET execute_after = {_LEASE} WHERE id = ANY (ARRAY(
+            SELECT id FROM pgqueuer WHERE id IN (SELECT job_id FROM free) FOR NO KEY UPDATE SKIP LOCKED
+        ))
     ),
     expiry AS (
         UPDATE runs SET expires_at = extract(epoch FROM now()) + $5::integer FROM free
@@ -269,7 +270,7 @@ _RENEW = f"""
 async def renew(
     db: Executor, claims: Sequence[Claim], lease: float, expiry: int
 ) -> list[tuple[int, str, int]]:
-    """Extends leases and moves `expires_at` on. Returns the claims whose work should stop."""
+    """Extends leases and moves `expires_at` on, waiting for no lock. Returns the claims that should stop."""
     rows = await db.fetch(
         _RENEW,
         [claim.project for claim in claims],
@@ -279,16 +280,3 @@ async def renew(
         expiry,
     )
     return [(project, run_id, epoch) for project, run_id, epoch in rows]
-
-
-_RESTORE_LOST_JOBS = f"""
-    INSERT INTO pgqueuer (id, priority, status, entrypoint, payload)
-    SELECT job_id, 0, 'queued', '{runs.JOB}', convert_to(project_id || ' ' || id, 'UTF8') FROM runs
-    WHERE ended_at IS NULL AND NOT EXISTS (SELECT FROM pgqueuer WHERE id = job_id)
-    ON CONFLICT DO NOTHING
-"""
-
-
-async def restore_lost_jobs(db: Executor) -> None:
-    """PgQueuer drops a job whose handler was cut off. A run must never be without one."""
-    await db.execute(_RESTORE_LOST_JOBS)

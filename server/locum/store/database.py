@@ -1,10 +1,12 @@
 """The connection pool, and what an outage looks like to the rest of Locum."""
 
 import asyncio
+import logging
 import random
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any, Protocol, TypeVar
+from weakref import WeakSet
 
 import asyncpg
 import msgspec
@@ -12,18 +14,43 @@ from pgvector import HalfVector
 
 from locum.domain.errors import Unavailable
 
+log = logging.getLogger("locum")
+
 T = TypeVar("T")
 
 CONNECT_SECONDS = 5
+_PROBE_SECONDS = 0.25
+_SILENT_PROBES = 20
+_STATEMENT_SECONDS = 300
+_SESSION = {
+    "application_name": "locum",
+    "jit": "off",
+    # A process that is paused inside a transaction loses its locks before its leases run out.
+    "idle_in_transaction_session_timeout": "5s",
+}
 _UNREACHABLE = "The database is not reachable. Try again shortly."
-OUTAGES = (
+# Postgres itself said that it undid the statement.
+_REFUSALS = (
+    asyncpg.InsufficientResourcesError,
+    asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.DeadlockDetectedError,
+)
+_OUTAGES = (
+    *_REFUSALS,
+    Unavailable,
     OSError,
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
-    asyncpg.TooManyConnectionsError,
-    asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.IdleInTransactionSessionTimeoutError,
     asyncpg.InternalClientError,
 )
+
+
+def is_outage(error: BaseException | None) -> bool:
+    if isinstance(error, asyncpg.InterfaceError):
+        # asyncpg has no class of its own for using a connection that has just been lost.
+        return "closed" in str(error) or "released back" in str(error)
+    return isinstance(error, _OUTAGES)
 
 
 class Executor(Protocol):
@@ -38,80 +65,150 @@ class Executor(Protocol):
     async def execute(self, query: str, /, *args: object) -> str: ...
 
 
-class Database:
-    """An `Executor` that raises `Unavailable` while Postgres is away, and reconnects once it is back."""
+class Pool:
+    """An `Executor` that raises `Unavailable` while Postgres is away, and reconnects once it is back.
 
-    def __init__(self, url: str, pool: asyncpg.Pool) -> None:
-        self.url = url
-        self._pool = pool
+    A statement that begins with SELECT must write nothing: its failure is reported as safe to retry.
+    """
 
-    @classmethod
-    @asynccontextmanager
-    async def open(cls, url: str, size: int = 10) -> AsyncIterator["Database"]:
-        pool = await asyncpg.create_pool(
-            url,
-            min_size=1,
+    def __init__(self, connect: Callable[[], Coroutine[Any, Any, asyncpg.Connection]], size: int) -> None:
+        self._pool = asyncpg.create_pool(
+            min_size=0,
             max_size=size,
-            timeout=CONNECT_SECONDS,
+            connect=lambda *_, **__: connect(),
             init=_install_codecs,
             reset=_keep_session,
-            max_cached_statement_lifetime=0,
-            statement_cache_size=256,
-            server_settings={"application_name": "locum", "jit": "off"},
-        )
-        try:
-            yield cls(url, pool)
-        finally:
-            pool.terminate()
-
-    async def connect(self) -> asyncpg.Connection:
-        """A connection outside the pool, for listening. The caller closes it."""
-        return await asyncpg.connect(
-            self.url, timeout=CONNECT_SECONDS, server_settings={"application_name": "locum"}
         )
 
     @asynccontextmanager
-    async def connection(self) -> AsyncIterator[asyncpg.Connection]:
+    async def connection(self, *, may_commit: bool = True) -> AsyncIterator[asyncpg.Connection]:
+        connection: Any = None
         try:
-            connection: Any = await self._pool.acquire()
-        except OUTAGES as error:
-            raise Unavailable(_UNREACHABLE) from error
-        try:
+            connection = await self._pool.acquire()
             yield connection
-        except OUTAGES as error:
-            raise Unavailable(_UNREACHABLE, outcome_unknown=True) from error
-        except asyncpg.InterfaceError as error:
-            # asyncpg has no class of its own for using a connection that has just been lost.
-            if "closed" not in str(error) and "released back" not in str(error):
+        except Exception as error:
+            if isinstance(error, Unavailable) or not is_outage(error):
                 raise
-            raise Unavailable(_UNREACHABLE, outcome_unknown=True) from error
+            if isinstance(error, asyncpg.ReadOnlySQLTransactionError):
+                # After a failover, the address may lead to the new primary.
+                await self._pool.expire_connections()
+            unknown = may_commit and connection is not None and not isinstance(error, _REFUSALS)
+            raise Unavailable(_UNREACHABLE, outcome_unknown=unknown) from error
         finally:
-            await self._pool.release(connection)
+            if connection is not None:
+                # asyncpg discards a connection that it cannot take back, and the work on it stands.
+                with suppress(Exception):
+                    await self._pool.release(connection)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[asyncpg.Connection]:
-        async with self.connection() as connection, connection.transaction():
-            yield connection
+        is_committing = False
+        try:
+            async with self.connection() as connection, connection.transaction():
+                yield connection
+                is_committing = not connection.is_closed()
+        except Unavailable as error:
+            error.outcome_unknown &= is_committing
+            raise
 
     def atomically(self, *, several: bool) -> AbstractAsyncContextManager[asyncpg.Connection]:
         """A single statement is atomic already, and saves the two round trips of a transaction."""
         return self.transaction() if several else self.connection()
 
     async def fetch(self, query: str, /, *args: object) -> list[asyncpg.Record]:
-        async with self.connection() as connection:
+        async with self._connection_for(query) as connection:
             return await connection.fetch(query, *args)
 
     async def fetchrow(self, query: str, /, *args: object) -> asyncpg.Record | None:
-        async with self.connection() as connection:
+        async with self._connection_for(query) as connection:
             return await connection.fetchrow(query, *args)
 
     async def fetchval(self, query: str, /, *args: object) -> Any:
-        async with self.connection() as connection:
+        async with self._connection_for(query) as connection:
             return await connection.fetchval(query, *args)
 
     async def execute(self, query: str, /, *args: object) -> str:
-        async with self.connection() as connection:
+        async with self._connection_for(query) as connection:
             return await connection.execute(query, *args)
+
+    def _connection_for(self, query: str) -> AbstractAsyncContextManager[asyncpg.Connection]:
+        return self.connection(may_commit=not query[:32].lstrip().startswith("SELECT"))
+
+
+class Database(Pool):
+    """The pool, with a watch that turns a Postgres that has gone silent into an ordinary outage."""
+
+    def __init__(self, url: str, size: int) -> None:
+        super().__init__(self.connect, size)
+        self.url = url
+        # One connection that requests cannot crowd out, for statements that never wait for a lock.
+        self.reserved = Pool(self._connect, 1)
+        self.is_reachable = True
+        self._is_silent = False
+        self._connections: WeakSet[asyncpg.Connection] = WeakSet()
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, url: str, size: int = 10) -> AsyncIterator["Database"]:
+        db = cls(url, size)
+        pools = await db._pool, await db.reserved._pool
+        watch = asyncio.create_task(db._watch())
+        try:
+            yield db
+        finally:
+            watch.cancel()
+            for pool in pools:
+                pool.terminate()
+            await asyncio.wait([watch])
+
+    async def connect(self) -> asyncpg.Connection:
+        """A connection outside the pool. The caller closes it, and so does the watch."""
+        if self._is_silent:
+            raise Unavailable(_UNREACHABLE)
+        return await self._connect()
+
+    async def _connect(self) -> asyncpg.Connection:
+        try:
+            connection = await asyncpg.connect(
+                self.url,
+                timeout=CONNECT_SECONDS,
+                command_timeout=_STATEMENT_SECONDS,
+                max_cached_statement_lifetime=0,
+                statement_cache_size=256,
+                server_settings=_SESSION,
+            )
+        except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            raise Unavailable(_UNREACHABLE) from error
+        self._connections.add(connection)
+        return connection
+
+    async def _watch(self) -> None:
+        while True:
+            problem = await self._probe()
+            if problem and self.is_reachable:
+                log.warning("The database is not reachable (%s). Requests get 503 until it is.", problem)
+            elif not problem and not self.is_reachable:
+                log.info("The database is reachable again")
+            self.is_reachable = not problem
+            await asyncio.sleep(_PROBE_SECONDS if problem else 2 * _PROBE_SECONDS)
+
+    async def _probe(self) -> str | None:
+        """Says what is wrong. Patience is counted in short waits, so a pause of our own uses only one."""
+        answer = asyncio.create_task(self.reserved.execute("SELECT"))
+        try:
+            for _ in range(_SILENT_PROBES):
+                if not answer.done():
+                    await asyncio.wait([answer], timeout=_PROBE_SECONDS)
+            failure = answer.exception() if answer.done() else TimeoutError()
+        finally:
+            answer.cancel()
+        cause = failure and (failure.__cause__ or failure)
+        self._is_silent = isinstance(cause, TimeoutError)
+        if not self._is_silent:
+            return None if cause is None else str(cause) or repr(cause)
+        for connection in list(self._connections):
+            connection.terminate()
+        return "it does not answer"
 
 
 async def patiently(work: Callable[[], Awaitable[T]]) -> T:

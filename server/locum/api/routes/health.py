@@ -15,7 +15,8 @@ async def is_alive() -> dict[str, str]:
 async def is_ready(request: Call) -> dict[str, str]:
     if request.services.is_draining:
         raise Unavailable("This server is shutting down.")
-    await request.db.execute("SELECT")
+    if not request.db.is_reachable:
+        raise Unavailable("The database is not reachable.")
     return {"status": "ok"}
 
 
