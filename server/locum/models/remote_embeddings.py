@@ -23,10 +23,9 @@ _BULK_SECONDS = 300
 # Some servers cut a long text short without a word.
 _LONGEST_TEXT = 2000
 _SHORTEST_SPLIT = 32
-_TOO_LARGE = re.compile(
-    r"too (large|long|big|many)|exceed|maximum|context (length|size)|(less|larger|longer|more) than|at most",
-    re.IGNORECASE,
-)
+# A refusal is about size if it has both of these. "Deadline exceeded" is not.
+_EXCESS = re.compile(r"too (large|long|big|many)|exceed|max|(less|larger|longer|more) than|at most", re.I)
+_MEASURE = re.compile(r"token|input|batch|context|length", re.I)
 
 
 class _Embedding(msgspec.Struct):
@@ -98,8 +97,11 @@ class RemoteEmbedder:
             if len(texts) == 1 and len(texts[0]) < _SHORTEST_SPLIT:
                 raise
         if len(texts) == 1:
-            self._longest = min(self._longest, len(texts[0]) * 2 // 3)
-            return await self._fitted(texts, bulk=bulk)
+            shorter = len(texts[0]) * 2 // 3
+            pieces = await self._fitted(_pieces(texts[0], shorter), bulk=bulk)
+            # Only now is it certain that the length was at fault.
+            self._longest = min(self._longest, shorter)
+            return unit(pieces.sum(axis=0, keepdims=True))
         half = (len(texts) + 1) // 2
         halves = [await self._fitted(part, bulk=bulk) for part in (texts[:half], texts[half:])]
         if max(map(len, texts)) <= self._longest:
@@ -116,7 +118,7 @@ class RemoteEmbedder:
         return await self._request(texts, seconds)
 
     async def _request(self, texts: Sequence[str], seconds: float) -> Vectors:
-        self._session = self._session or aiohttp.ClientSession()
+        self._session = self._session or aiohttp.ClientSession(trust_env=True)
         headers = {"Content-Type": "application/json"}
         if self._api_key:
             headers["Authorization"] = f"Bearer {self._api_key}"
@@ -144,7 +146,7 @@ class RemoteEmbedder:
             # Its own words often quote the key.
             return EmbeddingFailed(f"The embedding server refused the API key (HTTP {status}).")
         message = f"The embedding server answered HTTP {status} for the model '{self._model}': {said[:300]}"
-        if status == 413 or (status in (400, 422, 500) and _TOO_LARGE.search(said)):
+        if status == 413 or (status in (400, 422, 500) and _EXCESS.search(said) and _MEASURE.search(said)):
             return _TooLarge(message)
         if status in (408, 429) or status >= 500:
             error = _Passing(message)

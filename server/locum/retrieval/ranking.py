@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from locum.retrieval.segments import POSTING, Catalog, Integers
 from locum.retrieval.sketches import ESTIMATE_ERROR, Sketches, estimate_similarity
+from locum.retrieval.terms import QueryTerms
 from locum.store.segments import TermPostings
 
 _K1 = 1.2
@@ -21,7 +22,7 @@ _B = 0.75
 _KEYWORD_STEEPNESS = 1.5
 # How many windows have their estimates replaced by true cosines. With no more than the first, all do.
 _SHORTEST_LIST = 400
-_LONGEST_LIST = 3000
+_LONGEST_LIST = 4000
 _WINDOWS_A_PASSAGE = 20
 _ALWAYS_READ = 5000
 
@@ -35,10 +36,11 @@ class Shortlist(Struct, frozen=True):
     positions: Integers
     keywords: Scores
     embedded: NDArray[np.bool_]
+    meaning: float
 
-    def scores(self, meaning: float, similarities: Scores) -> Scores:
+    def scores(self, similarities: Scores) -> Scores:
         scores = self.keywords.copy()
-        scores[self.embedded] = (1 - meaning) * scores[self.embedded] + meaning * similarities
+        scores[self.embedded] = (1 - self.meaning) * scores[self.embedded] + self.meaning * similarities
         return scores
 
 
@@ -97,38 +99,68 @@ class Collection:
 
     def shortlist(
         self,
-        terms: dict[int, float],
+        terms: QueryTerms,
         found: dict[int, TermPostings],
         estimates: Estimates | None,
         meaning: float,
         limit: int,
     ) -> Shortlist:
-        keywords = self._keyword_scores(terms, found)
+        """`meaning` is the share of the score that vectors decide."""
+        keywords = self._keyword_scores(terms.weights, found)
+        codes = [
+            stored for written, joined in terms.codes if (stored := found.get(written, found.get(joined)))
+        ]
+        if codes and meaning < 1:
+            keywords, meaning = self._favour_codes(codes, keywords, meaning)
         matching = ~self._embedded & (keywords > 0)
         matches = np.flatnonzero(matching if self._allowed is None else matching & self._allowed)
         places = matches[_contenders(keywords[matches], limit, 0)]
         if estimates:
             likely = (1 - meaning) * keywords.take(estimates.places) + meaning * estimates.similarities
-            places = np.union1d(
-                places, estimates.places[_contenders(likely, limit, meaning * ESTIMATE_ERROR)]
-            )
+            contenders = _contenders(likely, limit, meaning * ESTIMATE_ERROR)
+            places = np.union1d(places, estimates.places[contenders])
         return Shortlist(
-            self._documents[places], self._positions[places], keywords[places], self._embedded[places]
+            self._documents[places],
+            self._positions[places],
+            keywords[places],
+            self._embedded[places],
+            meaning,
         )
 
-    def _keyword_scores(self, terms: dict[int, float], found: dict[int, TermPostings]) -> Scores:
+    def _keyword_scores(self, weights: dict[int, float], found: dict[int, TermPostings]) -> Scores:
         scores = np.zeros(len(self._documents), np.float32)
-        ideal = sum(weight for term, weight in terms.items() if term not in found) * self._rarity(0)
+        ideal = sum(weight for term, weight in weights.items() if term not in found) * self._rarity(0)
         for term, stored in found.items():
-            entries = np.frombuffer(stored.postings, POSTING)
-            places = np.repeat(self._firsts[stored.segments], np.array(stored.sizes) // POSTING.itemsize)
-            places += entries["passage"]
-            holders = len(places) if self._live is None else int(np.count_nonzero(self._live.take(places)))
-            worth = terms[term] * self._rarity(holders)
-            counts = entries["count"].astype(np.float32)
+            places, counts = self._holders(stored)
+            worth = weights[term] * self._rarity(len(places))
             np.add.at(scores, places, worth * (_K1 + 1) * counts / (counts + self._damping.take(places)))
             ideal += worth
         return np.tanh(scores * (_KEYWORD_STEEPNESS / ideal)) if ideal else scores
+
+    def _favour_codes(
+        self, codes: Sequence[TermPostings], keywords: Scores, meaning: float
+    ) -> tuple[Scores, float]:
+        """Sets up to half of the score aside for having a rare code, so that no near miss comes first."""
+        bonuses = np.zeros_like(keywords)
+        for stored in codes:
+            places, _ = self._holders(stored)
+            if len(places):
+                bonus = min(0.5, 1 - meaning) * self._rarity(len(places)) / self._rarity(1)
+                bonuses[places] = bonuses[places].clip(min=bonus)
+        rest = 1 - float(bonuses.max())
+        favoured = (rest * (1 - meaning) * keywords + bonuses) / (1 - rest * meaning)
+        return np.asarray(favoured, np.float32), rest * meaning
+
+    def _holders(self, stored: TermPostings) -> tuple[Integers, Scores]:
+        """The passages that have a term, and how often each has it."""
+        entries = np.frombuffer(stored.postings, POSTING)
+        places = np.repeat(self._firsts[stored.segments], np.array(stored.sizes) // POSTING.itemsize)
+        places += entries["passage"]
+        counts = entries["count"].astype(np.float32)
+        if self._live is None:
+            return places, counts
+        live = self._live.take(places)
+        return places[live], counts[live]
 
     def _rarity(self, holders: int) -> float:
         return math.log(1 + (self._count - holders + 0.5) / (holders + 0.5))

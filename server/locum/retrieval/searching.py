@@ -11,6 +11,7 @@ from locum.domain.search import Filter, Hit
 from locum.retrieval.ranking import Collection, Shortlist
 from locum.retrieval.shelf import Shelf
 from locum.retrieval.sketches import Sketches, Space
+from locum.retrieval.terms import QueryTerms
 from locum.store import documents, passages, segments
 from locum.store.database import Executor
 
@@ -18,7 +19,7 @@ from locum.store.database import Executor
 class Query(Struct, frozen=True):
     """`meaning` is the share of the score that vectors decide. Without a share there is no vector."""
 
-    terms: dict[int, float]
+    terms: QueryTerms
     meaning: float = 0.0
     vector: HalfVector | None = None
     sketch: Sketches | None = None
@@ -64,12 +65,14 @@ class Search(Struct, frozen=True):
     ) -> Shortlist:
         # Runs while Postgres reads the postings.
         estimating = asyncio.get_running_loop().run_in_executor(None, collection.estimate, query.sketch)
-        terms = {term: weight for term, weight in query.terms.items() if not collection.is_common(term)}
-        found = await segments.postings(snapshot, self.project, ids, list(terms))
+        weights = query.terms.weights
+        telling = {term: weight for term, weight in weights.items() if not collection.is_common(term)}
+        terms = QueryTerms(telling, query.terms.codes)
+        found = await segments.postings(snapshot, self.project, ids, list(telling))
         if not found and terms != query.terms:
             # Common words are all that this query has to go by.
             terms = query.terms
-            found = await segments.postings(snapshot, self.project, ids, list(terms))
+            found = await segments.postings(snapshot, self.project, ids, list(weights))
         return await asyncio.to_thread(
             collection.shortlist, terms, found, await estimating, query.meaning, self.limit
         )
@@ -84,6 +87,6 @@ class Search(Struct, frozen=True):
             cosines = await passages.best_cosines(
                 snapshot, self.project, owners[embedded].tolist(), positions[embedded].tolist(), query.vector
             )
-            scores = shortlist.scores(query.meaning, self.space.similarity(np.array(cosines, np.float32)))
+            scores = shortlist.scores(self.space.similarity(np.array(cosines, np.float32)))
         top = np.lexsort((positions, owners, -scores))[: self.limit]
         return {(int(owners[place]), int(positions[place])): float(scores[place]) for place in top}

@@ -17,11 +17,13 @@ from locum.store.segments import Block, PackedCatalog
 PASSAGE = np.dtype([("document", "<i8"), ("position", "<i4"), ("length", "<i4")])
 POSTING = np.dtype([("passage", "<u2"), ("count", "u1")])
 
-# A segment of this size merges no further. That bounds the time of a merge, and keeps places under 2**16.
+# Sizes count postings. A full segment merges no further, which bounds the time of a merge.
 FULL_SIZE = 4_000_000
-MERGE_WIDTH = 4
+# From one size up to another, this many segments make a merge.
+TIERS = ((0, 16_000, 8), (16_000, 125_000, 8), (125_000, 1_000_000, 8), (1_000_000, FULL_SIZE, 4))
+# Together these keep the passages of a segment under 2**16.
+_LARGEST_SIZE = 16_000_000
 _PASSAGE_SIZE = 256
-_SMALLEST_TIER = 16_000
 _FEW_PASSAGES = 100
 _BLOCK_BYTES = 1500
 _TERM_BYTES = 12
@@ -155,11 +157,8 @@ def _merge_postings(parts: Sequence[Postings], firsts: Sequence[int]) -> Posting
 
 def due_to_merge(sizes: dict[int, int]) -> list[int]:
     """Picks segments of like size, so that an index has few of them and a posting is rewritten few times."""
-    high = FULL_SIZE
-    while high:
-        low = high // MERGE_WIDTH if high > _SMALLEST_TIER else 0
+    for low, high, width in TIERS:
         tier = [key for key, size in sizes.items() if low <= size < high]
-        if len(tier) >= MERGE_WIDTH:
-            return tier[: MERGE_WIDTH * FULL_SIZE // high]
-        high = low
+        if len(tier) >= width:
+            return tier[: _LARGEST_SIZE // high]
     return []

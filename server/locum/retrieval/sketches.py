@@ -15,7 +15,7 @@ from locum.models.embeddings import Vectors, unit
 BITS = 1024
 WORDS = BITS // 64
 # An estimate is this far too low less than once in a hundred times.
-ESTIMATE_ERROR = 0.1
+ESTIMATE_ERROR = 0.11
 
 # A column for each vector, so that a scan reads memory in order.
 Sketches = NDArray[np.uint64]

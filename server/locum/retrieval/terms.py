@@ -9,6 +9,7 @@ from functools import lru_cache
 from itertools import chain, pairwise
 
 import regex  # type: ignore[import-untyped]
+from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 MAX_QUERY_TERMS = 512
@@ -25,6 +26,8 @@ _UNSPACED = rf"[{_LETTER}&&[\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}\p{{Tibet
 _ALPHANUMERIC = rf"[[{_LETTER}\p{{N}}]--{_SYLLABIC}--{_UNSPACED}]"
 _RUNS = regex.compile(rf"(?V1)({_SYLLABIC}+)|({_UNSPACED}+)|({_ALPHANUMERIC}+(?:[-_./:]{_ALPHANUMERIC}+)*)")
 _ATOMS = regex.compile(rf"{_LETTER}+|\p{{N}}+")
+# Four or more characters with a digit or an underscore, other than the likes of "1990", "19th" and "50km".
+_CODE = regex.compile(r"(?=.*[0-9_])(?![0-9]{1,4}[a-z]{0,2}$).{4,}")
 # These join articles and prepositions to the front of a word, so its beginning says little.
 _SEMITIC = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
 _UNSEEN = regex.compile(r"(?V1)[[\p{Cf}\p{Variation_Selector}\u0640]--\u200b]")
@@ -34,6 +37,13 @@ _ACCENTS = regex.compile(r"(?V1)[\p{Mn}&&[\u0300-\u036f\u0591-\u06ff]]")
 _VARIANTS = str.maketrans("ıøłđةىیک", "ioldهييك")
 
 
+class QueryTerms(Struct, frozen=True):
+    """`codes` has two terms for each part number or error code: as written, and without separators."""
+
+    weights: dict[int, float]
+    codes: list[tuple[int, int]]
+
+
 def text_terms(text: str) -> Iterator[int]:
     """With repeats."""
     return chain.from_iterable(
@@ -41,11 +51,13 @@ def text_terms(text: str) -> Iterator[int]:
     )
 
 
-def query_terms(query: str) -> dict[int, float]:
-    """Each with its weight. A long query keeps its numbers and codes, and then its first words."""
+def query_terms(query: str) -> QueryTerms:
+    """A long query keeps its numbers and codes, and then its first words."""
     weights = {term: weight for piece in query.split() for term, weight in _weighted(piece)}
     kept = sorted(weights, key=lambda term: -weights[term])[:MAX_QUERY_TERMS]
-    return {_hash(term): weights[term] for term in kept}
+    compounds = {compound for piece in query.split() for *_, compound in _RUNS.findall(_normalised(piece))}
+    codes = [(_hash(f"={code}"), _hash(_joined(code))) for code in compounds if _CODE.fullmatch(code)]
+    return QueryTerms({_hash(term): weights[term] for term in kept}, codes)
 
 
 def _terms(piece: str) -> tuple[int, ...]:
@@ -80,9 +92,19 @@ def _compound_terms(compound: str) -> Iterator[tuple[str, float]]:
         else:
             yield from ((term, 1.0) for term in _word_terms(atom))
     if len(atoms) > 1:
-        yield f"={compound}", _EXACT_WEIGHT
-        yield _plain("".join(atoms)), 1.0
+        yield from ((f"={whole}", _EXACT_WEIGHT) for whole in _wholes(compound))
+        yield _joined(compound), 1.0
         yield from ((f"{left}-{right}", 1.0) for left, right in pairwise(atoms))
+
+
+def _joined(compound: str) -> str:
+    return _plain("".join(_ATOMS.findall(compound)))
+
+
+def _wholes(compound: str) -> list[str]:
+    """A code keeps its identity in a path, in a list such as `a-1/a-2`, and after a label such as `id:`."""
+    sections = compound.replace(":", "/").split("/")
+    return [compound, *sections] if len(sections) > 1 else sections
 
 
 def _word_terms(word: str) -> Iterator[str]:

@@ -40,11 +40,11 @@ async def test_a_long_text_reads_back_whole_and_is_embedded_once(library, monkey
     [("", "", []), (" \n", " \n", []), ("?!", "?!", ["?!"]), ("a\0b\ud800", "a b?", ["a b?"])],
 )
 async def test_texts_with_little_in_them(library, text, kept, found):
-    for number in range(5):
+    for number in range(9):
         await library.add(str(number), text)
     assert await library.indexes.text(1, library.index, "0") == kept
-    assert [hit.text for hit in await library.search("pump")] == found * 5
-    for number in range(5):
+    assert [hit.text for hit in await library.search("pump")] == found * 9
+    for number in range(9):
         await library.remove(str(number))
     await assert_no_content(library)
 
@@ -62,7 +62,7 @@ async def test_a_removed_or_replaced_file_is_gone_from_every_replica_at_once(lib
 
 
 async def test_a_write_that_rolls_back_leaves_no_trace_even_if_it_merged(library):
-    for number in range(3):
+    for number in range(7):
         await library.add(str(number), "pump")
     before = await library.search("pump")
     prepared = await library.indexes.prepare("pump", USUAL)
@@ -93,7 +93,7 @@ async def test_replicas_write_remove_and_search_at_once(library):
     kept = [f"{lane}-{number}" for lane in range(5) for number in range(24) if number % 3 != 1]
     assert sorted(await library.files("pump", limit=200)) == sorted([*kept, "contested"])
     await library.add("last", "pump")
-    assert await library.rows("segments") < 10
+    assert await library.rows("segments") < 16
     for file_id in [*kept, "contested", "last"]:
         await library.remove(file_id)
     await assert_no_content(library)

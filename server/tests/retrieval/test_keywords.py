@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from locum.retrieval import ranking
 from locum.retrieval.terms import query_terms, text_terms
-from tests.retrieval.library import KEYWORDS, SMALL, prose
+from tests.retrieval.library import KEYWORDS, SMALL, VECTORS, prose
 
 LANGUAGES = {
     "installing pumps": "The pump was installed in May.",
@@ -39,7 +39,7 @@ CODES = [
 
 @given(st.text(max_size=80))
 def test_a_text_has_every_term_of_itself_as_a_query(text):
-    assert set(query_terms(text)) == set(text_terms(text))
+    assert set(query_terms(text).weights) == set(text_terms(text))
 
 
 async def test_words_are_found_in_other_forms_in_every_script(library):
@@ -57,11 +57,26 @@ async def test_codes_are_found_exactly(library):
         assert (await library.files(spelling))[0] == "XK-4471-B"
 
 
+async def test_a_passing_mention_of_a_code_beats_a_near_miss_that_fits_the_rest_of_the_query(library):
+    await library.add("near", "The torque for replacement part XK-447100-C is 12 Nm.")
+    await library.add("exact", f"{prose(1, 100)} ref:XK-447100-A/XK-447100-B {prose(2, 100)}")
+    query = "What is the torque for replacement part XK-447100-B?"
+    assert await library.files(query) == ["exact", "near"]
+    assert await library.files(query, VECTORS) == ["near", "exact"]
+    await library.remove("exact")
+    assert (await library.search(query))[0].score > 0.5
+
+
+@pytest.mark.parametrize("text", ["well-known", "in 1990", "the 19th", "1990s", "50km", "A4", "3.5"])
+def test_ordinary_words_and_numbers_are_not_codes(text):
+    assert query_terms(text).codes == []
+
+
 def bm25(query, passages):
     counts = [Counter(text_terms(passage)) for passage in passages]
     average = sum(count.total() for count in counts) / len(counts)
     scores, ideal = Counter(), 0
-    for term, weight in query_terms(query).items():
+    for term, weight in query_terms(query).weights.items():
         holders = sum(term in count for count in counts)
         worth = weight * math.log(1 + (len(counts) - holders + 0.5) / (holders + 0.5))
         ideal += worth

@@ -82,6 +82,17 @@ async def test_the_limits_of_the_server_are_learned(backend, embedder):
     assert len(backend.requests) < len(texts)
 
 
+async def test_a_refusal_that_shorter_texts_do_not_cure_teaches_nothing(backend, embedder):
+    text = prose(1, 20)
+    backend.longest = 0
+    with pytest.raises(EmbeddingFailed, match="too large"):
+        await embedder.embed_now([text])
+    backend.longest, backend.requests = 1000, []
+    backend.scripted = [web.Response(status=500, text="Deadline exceeded")]
+    await embedder.embed_now([text])
+    assert backend.requests == [[text], [text]]
+
+
 async def test_passing_failures_are_retried_and_lasting_ones_reported(backend, embedder):
     backend.scripted = [web.Response(status=429, text="Rate limit exceeded"), web.Response(status=503)]
     assert (await embedder.embed_now(["pump"])).shape == (1, 256)

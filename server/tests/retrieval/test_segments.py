@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from locum.retrieval.segments import (
     FULL_SIZE,
-    MERGE_WIDTH,
     PASSAGE,
+    TIERS,
     Catalog,
     Postings,
     Segment,
@@ -60,5 +60,5 @@ def test_merging_leaves_few_small_segments_and_no_huge_one(writes):
         while due := due_to_merge(sizes):
             sizes[due[0]] = sum(sizes.pop(each) for each in due)
     assert sum(sizes.values()) == sum(writes)
-    assert sum(size < FULL_SIZE for size in sizes.values()) <= 5 * (MERGE_WIDTH - 1)
+    assert sum(size < FULL_SIZE for size in sizes.values()) <= sum(width - 1 for *_, width in TIERS)
     assert all(size // 256 < 2**16 for size in sizes.values())
