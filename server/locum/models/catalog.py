@@ -7,7 +7,8 @@ from typing import Any
 
 from locum.domain.errors import RequestError, RunFailed
 from locum.models.backend import Backend, BackendModel
-from locum.models.chat import Window
+from locum.models.chat import Abilities, Window
+from locum.models.helping.model import HelpedModel
 
 # Where the back end does not say, its refusals teach us the real size.
 _ASSUMED_WINDOW = 128_000
@@ -20,11 +21,11 @@ _RECHECK_SECONDS = 1
 class Catalog:
     def __init__(self, backend: Backend, default: str | None, window: int | None, *, fixed: bool) -> None:
         """A `fixed` catalog has the default model alone, and never asks the back end."""
-        self._backend = backend
+        self.backend = backend
         self._default = default
         self._window = window
         self._fixed = fixed
-        self._models: dict[str, BackendModel] = {}
+        self._models: dict[str, HelpedModel] = {}
         self.problem: RunFailed | None = None
         self._asked_at = float("-inf")
         self._asking = asyncio.Lock()
@@ -34,7 +35,7 @@ class Catalog:
         await self._refresh(_RECHECK_SECONDS)
         return list(self._models)
 
-    async def default(self) -> BackendModel:
+    async def default(self) -> HelpedModel:
         if not self._models:
             await self._refresh(_RECHECK_SECONDS)
         name = self._default or next((name for name in self._models if not _NOT_FOR_CHAT.search(name)), None)
@@ -54,7 +55,7 @@ class Catalog:
                 code="model_not_found",
             )
 
-    async def resolve(self, name: str) -> BackendModel:
+    async def resolve(self, name: str) -> HelpedModel:
         """Raises `RunFailed` where nothing can serve the name."""
         if model := await self._find(name):
             return model
@@ -62,7 +63,7 @@ class Catalog:
             return await self.default()
         return self._model({"id": name})
 
-    async def _find(self, name: str) -> BackendModel | None:
+    async def _find(self, name: str) -> HelpedModel | None:
         if name not in self._models:
             await self._refresh(_FRESH_SECONDS if _OPENAI_NAME.match(name) else _RECHECK_SECONDS)
         return self._models.get(name) or self._models.get(f"{name}:latest")
@@ -74,7 +75,7 @@ class Catalog:
             if time.monotonic() - self._asked_at < unless_younger:
                 return
             try:
-                self._remember(await self._backend.list_models())
+                self._remember(await self.backend.list_models())
                 self.problem = None
             except RunFailed as problem:
                 self.problem = RunFailed(str(problem), problem.code)
@@ -90,7 +91,8 @@ class Catalog:
             if self._models[name].window.size == _ASSUMED_WINDOW:
                 self._models[name] = known[name]
 
-    def _model(self, entry: dict[str, Any]) -> BackendModel:
+    def _model(self, entry: dict[str, Any]) -> HelpedModel:
         told = entry.get("max_model_len") or entry.get("context_length")
         size = self._window or (told if isinstance(told, int) else _ASSUMED_WINDOW)
-        return BackendModel(self._backend, entry["id"], Window(size, is_enforced=self._window is None))
+        window = Window(size, is_enforced=self._window is None)
+        return HelpedModel(BackendModel(self.backend, entry["id"], window), Abilities())

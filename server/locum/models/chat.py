@@ -25,13 +25,18 @@ class ChatRequest(Struct, kw_only=True):
     top_p: float = 1.0
     reasoning_effort: str | None = None
     max_tokens: int | None = None
+    # Whether anyone reads the text as it comes. If not, an answer can be held back and put right.
+    is_watched: bool = True
 
 
 class Reply(Struct):
     text: str
     calls: list[Invocation]
     finish: Literal["stop", "length", "content_filter"]
+    # Of all the requests that the reply took.
     usage: Usage | None
+    # The back end's own count of the first prompt alone.
+    prompt_tokens: int | None = None
 
 
 class Window(Struct):
@@ -40,6 +45,17 @@ class Window(Struct):
     size: int
     # Whether the back end is trusted to refuse a longer prompt. Ollama cuts one silently.
     is_enforced: bool
+
+
+class Abilities(Struct, kw_only=True):
+    """What a model can do on its back end. Everything is assumed until the back end shows otherwise."""
+
+    tools: bool = True
+    schemas: bool = True
+    # A server that enforces a schema with a grammar leaves the model no way to call a tool.
+    schemas_with_tools: bool = True
+    # Its chat template opens the thought, so that the text has only the closing tag.
+    starts_in_thought: bool = False
 
 
 class PromptTooLong(RunFailed):

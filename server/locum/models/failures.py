@@ -11,16 +11,44 @@ _TOO_LONG = re.compile(r"context.{0,3}(length|size|window)|prompt is too long|ma
 _WINDOW = re.compile(
     r"(?:context (?:length|size|window)|model length)(?: is| of| of only)? \(?(\d{3,})", re.I
 )
-_NO_IMAGES = re.compile(r"image|multi-?modal|vision", re.I)
+_NO_IMAGES = re.compile(r"image|multi-?modal|\bvision", re.I)
+_LACKS = r"(?:n[o']t (?:currently |yet )?(?:support|enabled|available|allowed)|unsupported|unavailable)"
+_TOOLS = r"(?:tools|tool[ -](?:use|call(?:s|ing))|function[ _-]call(?:s|ing))\b"
+_NO_TOOLS = re.compile(
+    rf"{_LACKS}(?: param\w*)?\W+{_TOOLS}|\b{_TOOLS}\W+(?:is |are )?{_LACKS}|support tool use"
+    r"|--enable-auto-tool-choice|--tool-call-parser|--jinja|(?:supplied|unknown field)\W+tools\b",
+    re.I,
+)
+_SCHEMA = re.compile(r"response.format|json.(?:schema|object|mode)|structured.output|grammar", re.I)
+_NO_SCHEMAS = re.compile(rf"^(?!.*invalid schema).*(?:{_LACKS}|unrecogni|must be)", re.I | re.S)
 
 
-class Transient(RunFailed):
+class Refused(RunFailed):
+    """`said` is the back end's own account."""
+
+    def __init__(self, message: str, code: RunErrorCode = "server_error", *, said: str = "") -> None:
+        super().__init__(message, code)
+        self.said = said
+
+
+class ToolsRefused(Refused):
+    pass
+
+
+class SchemaRefused(Refused):
+    @property
+    def is_lasting(self) -> bool:
+        """Whether it takes no schemas at all, as opposed to this one."""
+        return bool(_NO_SCHEMAS.match(self.said))
+
+
+class Transient(Refused):
     """Worth another try, as long as no text has gone out."""
 
     def __init__(
-        self, message: str, code: RunErrorCode = "server_error", *, wait: float | None = None
+        self, message: str, code: RunErrorCode = "server_error", *, said: str = "", wait: float | None = None
     ) -> None:
-        super().__init__(message, code)
+        super().__init__(message, code, said=said)
         self.wait = wait
 
 
@@ -68,15 +96,24 @@ def refused(status: int, body: Any, retry_after: str | None = None) -> RunFailed
             "rate_limit_exceeded",
             wait=wait,
         )
+    rejection = (
+        f"The model back end refused the request (HTTP {status}). Check that the model supports the "
+        f"run's tools and settings. It said: {said}"
+    )
     if _TOO_LONG.search(said):
         window = _WINDOW.search(said)
         return PromptTooLong(said, int(window[1]) if window else None)
+    if _NO_TOOLS.search(said):
+        return ToolsRefused(rejection, said=said)
+    if _SCHEMA.search(said):
+        return SchemaRefused(rejection, said=said)
     if _NO_IMAGES.search(said):
         return ImagesRefused(f"The model did not accept the images. Use a vision model. It said: {said}")
     if status in (200, 408) or status >= 500:
         return Transient(
             f"The model back end failed (HTTP {status}). Check its log, then create the run again. "
             f"It said: {said}",
+            said=said,
             wait=wait,
         )
     if status == 404:
@@ -84,10 +121,7 @@ def refused(status: int, body: Any, retry_after: str | None = None) -> RunFailed
             "The model back end answered 404. Check that LOCUM_MODEL_URL ends in /v1 and that it serves "
             f"the model. It said: {said}"
         )
-    return RunFailed(
-        f"The model back end refused the request (HTTP {status}). Check that the model supports the "
-        f"run's tools and settings. It said: {said}"
-    )
+    return Refused(rejection, said=said)
 
 
 def _text_of(body: Any) -> str:

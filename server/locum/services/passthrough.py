@@ -29,7 +29,7 @@ class Passthrough:
         await self._inline_media(body["messages"])
         try:
             model = await self._models.resolve(name)
-            async with model.backend.chat({**body, "model": model.name}, project) as response:
+            async with self._models.backend.chat({**body, "model": model.name}, project) as response:
                 if response.status_code in (401, 403) or response.is_server_error:
                     raise failures.refused(response.status_code, response.text)
                 yield response
