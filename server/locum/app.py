@@ -12,15 +12,24 @@ from locum.api import application
 from locum.api.call import Services
 from locum.api.gateway import Gateway
 from locum.embedded.supervisor import cancel
+from locum.engine.background import Background
 from locum.engine.queue import Queue
 from locum.engine.runner import Runner
 from locum.models.opening import open_models
 from locum.models.tokens import TokenCounter
 from locum.outbound.fetch import Fetcher
+from locum.retrieval.index import SearchIndexes
+from locum.retrieval.library import Library
+from locum.retrieval.opening import open_indexes
 from locum.services.assistants import Assistants
+from locum.services.files import Files
 from locum.services.passthrough import Passthrough
+from locum.services.resources import Resources
 from locum.services.runs import Runs
+from locum.services.store_files import StoreFiles
 from locum.services.threads import Threads
+from locum.services.uploads import Uploads
+from locum.services.vector_stores import VectorStores
 from locum.settings import Settings
 from locum.store.database import Database
 
@@ -51,20 +60,40 @@ async def running_app(
             Database.open(settings.database_url, settings.database_connections)
         )
         models = await stack.enter_async_context(open_models(settings, starter_ready))
+        indexes = await stack.enter_async_context(open_indexes(settings, db))
 
-        runner = Runner(Facilities(db, models, TokenCounter(), fetcher), settings)
-        queue = Queue(db, runner, [])
-        for duty in (runner.keep_leases, queue.serve):
+        facilities = Facilities(db, models, TokenCounter(), fetcher, Library(db, indexes))
+        runner = Runner(facilities, settings)
+        services = _services(facilities, indexes, runner)
+        sweeps = (
+            services.files.delete_expired,
+            services.uploads.delete_expired,
+            services.vector_stores.empty_expired,
+        )
+        background = Background(db, indexes, sweeps, settings.lease_seconds)
+        queue = Queue(db, runner, [background.register])
+        for duty in (runner.keep_leases, queue.serve, background.serve):
             stack.push_async_callback(cancel, asyncio.create_task(duty()))
         stack.push_async_callback(runner.hand_over)
-
-        threads = Threads(db, fetcher)
-        services = Services(
-            db=db,
-            models=models,
-            assistants=Assistants(db, models),
-            threads=threads,
-            runs=Runs(db, runner, models, threads),
-            passthrough=Passthrough(models, fetcher),
-        )
         yield App(Gateway(application.create(services), settings.api_key), services, runner, queue)
+
+
+def _services(facilities: Facilities, indexes: SearchIndexes, runner: Runner) -> Services:
+    db, models = facilities.db, facilities.models
+    store_files = StoreFiles(db, indexes)
+    vector_stores = VectorStores(db, indexes, facilities.library, store_files)
+    files = Files(db, store_files)
+    resources = Resources(vector_stores, store_files)
+    threads = Threads(db, facilities.fetcher, resources)
+    return Services(
+        db=db,
+        models=models,
+        assistants=Assistants(db, models, resources),
+        threads=threads,
+        runs=Runs(db, runner, models, threads, resources),
+        passthrough=Passthrough(models, facilities.fetcher),
+        files=files,
+        uploads=Uploads(db, files),
+        vector_stores=vector_stores,
+        store_files=store_files,
+    )

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from locum.models.catalog import Catalog
 from locum.models.tokens import TokenCounter
 from locum.outbound.fetch import Fetcher
+from locum.retrieval.library import Library
 from locum.store.database import Database
 
 
@@ -14,3 +15,4 @@ class Facilities:
     models: Catalog
     tokens: TokenCounter
     fetcher: Fetcher
+    library: Library

@@ -14,10 +14,15 @@ from locum.domain.common import Caller, Changes, PageQuery
 from locum.domain.errors import NotFound, RequestError, TooLarge
 from locum.models.catalog import Catalog
 from locum.services.assistants import Assistants
+from locum.services.files import Files
 from locum.services.passthrough import Passthrough
 from locum.services.runs import Runs
+from locum.services.store_files import StoreFiles
 from locum.services.threads import Threads
+from locum.services.uploads import Uploads
+from locum.services.vector_stores import VectorStores
 from locum.store.database import Database
+from locum.store.files import no_such_file
 
 S = TypeVar("S", bound=Struct)
 
@@ -30,6 +35,9 @@ _KINDS = {
     "message_id": ("msg", "message"),
     "run_id": ("run", "run"),
     "step_id": ("step", "run step"),
+    "vector_store_id": ("vs", "vector store"),
+    "batch_id": ("vsfb", "file batch"),
+    "upload_id": ("upload", "upload"),
 }
 
 
@@ -41,6 +49,10 @@ class Services:
     threads: Threads
     runs: Runs
     passthrough: Passthrough
+    files: Files
+    uploads: Uploads
+    vector_stores: VectorStores
+    store_files: StoreFiles
     is_draining: bool = False
 
 
@@ -72,6 +84,13 @@ class Call(Request[Any, Caller, Any]):
             )
         if not _ID.match(value):
             raise NotFound.of(noun, value[:100])
+        return value
+
+    def file_id(self) -> str:
+        """The hosted API did not check the prefix of these."""
+        value: str = self.path_params["file_id"]
+        if not _ID.match(value):
+            raise no_such_file(value[:100])
         return value
 
     async def object(self) -> dict[str, Any]:

@@ -12,9 +12,12 @@ from locum.domain.errors import Overloaded, RequestError, Unavailable
 log = logging.getLogger("locum")
 
 
-def error_body(message: str, status: int, param: str | None = None, code: str | None = None) -> bytes:
+def error_body(
+    message: str, status: int, param: str | None = None, code: str | None = None, *, detailed: bool = False
+) -> bytes:
     kind = "server_error" if status >= 500 else "invalid_request_error"
-    return msgspec.json.encode({"error": {"message": message, "type": kind, "param": param, "code": code}})
+    body = {"error": {"message": message, "type": kind, "param": param, "code": code}}
+    return msgspec.json.encode({**body, "detail": {"message": message, "code": code}} if detailed else body)
 
 
 def respond(request: Request[Any, Any, Any], error: Exception) -> Response[bytes]:
@@ -31,7 +34,8 @@ def respond(request: Request[Any, Any, Any], error: Exception) -> Response[bytes
     may_have_written = error.outcome_unknown if isinstance(error, Unavailable) else error.status == 500
     if may_have_written and request.method != "GET":
         headers["x-should-retry"] = "false"
-    body = error_body(str(error), error.status, error.param, error.code)
+    is_file_route = request.scope["path"].startswith(("/v1/files", "/v1/uploads"))
+    body = error_body(str(error), error.status, error.param, error.code, detailed=is_file_route)
     return Response(body, status_code=error.status, headers=headers, media_type="application/json")
 
 

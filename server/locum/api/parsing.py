@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
+from locum.domain.assistants import AssistantSettings
 from locum.domain.common import Changes
 from locum.domain.errors import RequestError
 
@@ -56,19 +57,20 @@ def decode(body: bytes) -> dict[str, Any]:
     return data or {}
 
 
-def parse(data: dict[str, Any], kind: type[S]) -> S:
+def parse(data: dict[str, Any], kind: type[S], *, strict: bool = True) -> S:
     """Nulls count as unset, as many clients send them so."""
-    data = _modernised(_without_nulls(data))
+    data = _modernised(_without_nulls(data), kind)
     if unknown := data.keys() - kind.__struct_fields__:
         name = min(unknown)[:100]
         raise RequestError(f"Unknown parameter: '{name}'.", param=name, code="unknown_parameter")
     try:
-        return msgspec.convert(data, kind)
+        return msgspec.convert(data, kind, strict=strict)
     except msgspec.ValidationError as error:
         raise explain(str(error), data) from None
 
 
 def parse_changes(data: dict[str, Any], kind: type[S]) -> Changes[S]:
+    data = _modernised(data, kind)
     fields = frozenset(kind.__struct_fields__)
     nulls = {name for name, value in data.items() if value is None}
     return Changes(parse(data, kind), (fields & data.keys()) - nulls, (fields & nulls) - _NOT_CLEARABLE)
@@ -101,12 +103,21 @@ def _without_nulls(value: Any) -> Any:
     return [_without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
-def _modernised(data: dict[str, Any]) -> dict[str, Any]:
-    """Clients of the API's first version say `retrieval`, and send an empty `file_ids` unasked."""
+def _modernised(data: dict[str, Any], kind: type[Struct]) -> dict[str, Any]:
+    """Clients of the API's first version say `retrieval`, and give an assistant `file_ids`, often empty."""
     if isinstance(tools := data.get("tools"), list):
         data["tools"] = [{"type": "file_search"} if tool == {"type": "retrieval"} else tool for tool in tools]
     if data.get("file_ids") == []:
         del data["file_ids"]
+    if kind is AssistantSettings and data.get("file_ids") and not data.get("tool_resources"):
+        files = {"file_ids": data.pop("file_ids")}
+        tools = data["tools"] if isinstance(tools, list) else []
+        resources: dict[str, Any] = (
+            {"code_interpreter": files} if {"type": "code_interpreter"} in tools else {}
+        )
+        if not resources or {"type": "file_search"} in tools:
+            resources["file_search"] = {"vector_stores": [files]}
+        data["tool_resources"] = resources
     return data
 
 

@@ -94,6 +94,13 @@ class NewMessage(Struct):
     content: Text | Annotated[list[PlainText | ImageUrlPart | ImageFilePart], Meta(max_length=1000)]
     attachments: Annotated[list[Attachment], Meta(max_length=500)] = []
     metadata: Metadata = {}
+    # How the API's first version attached files.
+    file_ids: Annotated[list[Id], Meta(max_length=500)] = []
+
+    @property
+    def names_files(self) -> bool:
+        parts = [] if isinstance(self.content, str) else self.content
+        return bool(self.attachments or self.file_ids) or any(isinstance(p, ImageFilePart) for p in parts)
 
 
 NewMessages = Annotated[list[NewMessage], Meta(max_length=10_000)]

@@ -4,8 +4,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
-from locum.domain.common import Id
+from locum.domain.chunking import ChunkingStrategy
+from locum.domain.common import Id, Metadata
 from locum.domain.errors import RequestError
+
+MAX_CODE_FILES = 20
 
 Name = Annotated[str, Meta(min_length=1, max_length=64, pattern=r"^[a-zA-Z0-9_-]+\Z")]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -92,18 +95,46 @@ ResponseFormat = Literal["auto"] | TextFormat | JsonFormat | SchemaFormat
 
 
 class CodeResources(Struct):
-    file_ids: Annotated[list[Id], Meta(max_length=20)] = []
+    file_ids: Annotated[list[Id], Meta(max_length=MAX_CODE_FILES)] = []
+
+
+class InlineStore(Struct):
+    file_ids: Annotated[list[Id], Meta(max_length=10_000)] = []
+    chunking_strategy: ChunkingStrategy | None = None
+    metadata: Metadata = {}
 
 
 class SearchResources(Struct):
     vector_store_ids: Annotated[list[Id], Meta(max_length=1)] = []
     # Stores to create. Only requests have them; they come back as ids.
-    vector_stores: Annotated[list[dict[str, Any]], Meta(max_length=1)] | UnsetType = UNSET
+    vector_stores: Annotated[list[InlineStore], Meta(max_length=1)] | UnsetType = UNSET
 
 
 class ToolResources(Struct, frozen=True, omit_defaults=True):
     code_interpreter: CodeResources | None = None
     file_search: SearchResources | None = None
+
+    @property
+    def code_file_ids(self) -> list[str]:
+        return self.code_interpreter.file_ids if self.code_interpreter else []
+
+    @property
+    def store_ids(self) -> list[str]:
+        return self.file_search.vector_store_ids if self.file_search else []
+
+    @property
+    def inline_stores(self) -> list[InlineStore]:
+        return (self.file_search.vector_stores or []) if self.file_search else []
+
+    @property
+    def names_any(self) -> bool:
+        return bool(self.code_file_ids or self.store_ids or self.inline_stores)
+
+    def without(self, id: str) -> "ToolResources":
+        return ToolResources(
+            self.code_interpreter and CodeResources([kept for kept in self.code_file_ids if kept != id]),
+            self.file_search and SearchResources([kept for kept in self.store_ids if kept != id]),
+        )
 
     def replacing(self, other: "ToolResources") -> "ToolResources":
         """Each tool that `other` names takes its resources from there."""

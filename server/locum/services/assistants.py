@@ -5,21 +5,24 @@ from locum.domain.common import Changes, narrowed
 from locum.domain.errors import RequestError
 from locum.domain.tools import CodeInterpreterTool, check_tools
 from locum.models.catalog import Catalog
-from locum.services.resources import check_resources
+from locum.services.resources import Resources
 from locum.store import assistants
 from locum.store.database import Database
 
 
 class Assistants:
-    def __init__(self, db: Database, models: Catalog) -> None:
+    def __init__(self, db: Database, models: Catalog, resources: Resources) -> None:
         self._db = db
         self._models = models
+        self._resources = resources
 
     async def create(self, project: int, settings: AssistantSettings) -> Assistant:
         if not settings.model:
             raise RequestError.missing("model")
         await self._check(settings)
-        return await assistants.insert(self._db, project, _normalised(settings))
+        async with self._db.atomically(several=settings.tool_resources.names_any) as db:
+            settings.tool_resources = await self._resources.settle(db, project, settings.tool_resources)
+            return await assistants.insert(db, project, _normalised(settings))
 
     async def update(self, project: int, id: str, changes: Changes[AssistantSettings]) -> Assistant:
         await self._check(changes.values)
@@ -28,14 +31,14 @@ class Assistants:
             settings = replace(narrowed(current, AssistantSettings), **changes.fields())
             settings.model = settings.model or current.model
             if "tool_resources" in changes.given:
-                settings.tool_resources = current.tool_resources.replacing(settings.tool_resources)
+                given = await self._resources.settle(transaction, project, settings.tool_resources)
+                settings.tool_resources = current.tool_resources.replacing(given)
             return await assistants.table.update(
                 transaction, project, id, {"settings": _normalised(settings)}
             )
 
     async def _check(self, settings: AssistantSettings) -> None:
         check_tools(settings.tools)
-        check_resources(settings.tool_resources)
         if settings.model:
             await self._models.check(settings.model)
 

@@ -4,21 +4,32 @@ import asyncio
 from collections.abc import Sequence
 from typing import TypeVar
 
+import asyncpg
 from msgspec.structs import replace
 
 from locum.domain.assistants import AssistantSettings
 from locum.domain.errors import RequestError
 from locum.domain.ids import new_id, now
-from locum.domain.runs import Claim, NewRun, NewThreadAndRun, Run, RunRequest, Step, ToolCalls, ToolOutput
+from locum.domain.runs import (
+    Claim,
+    FunctionCall,
+    NewRun,
+    NewThreadAndRun,
+    Run,
+    RunRequest,
+    Step,
+    ToolCalls,
+    ToolOutput,
+)
 from locum.domain.threads import NewMessage
 from locum.domain.tools import check_tools
 from locum.engine.events import Changed, Created, Event, Feed
 from locum.engine.runner import Runner
 from locum.models.catalog import Catalog
-from locum.services.resources import check_resources
+from locum.services.resources import Resources
 from locum.services.threads import Threads
 from locum.store import claims, runs
-from locum.store.database import Database, Executor
+from locum.store.database import Database
 
 T = TypeVar("T")
 
@@ -30,16 +41,19 @@ class Runs:
     """Clients are always shown a new or resumed run as `queued`, although it is already under way:
     some find no answer otherwise."""
 
-    def __init__(self, db: Database, runner: Runner, models: Catalog, threads: Threads) -> None:
+    def __init__(
+        self, db: Database, runner: Runner, models: Catalog, threads: Threads, resources: Resources
+    ) -> None:
         self._db = db
         self._runner = runner
         self._models = models
         self._threads = threads
+        self._resources = resources
 
     async def create(self, project: int, thread_id: str, request: NewRun, feed: Feed | None) -> Run:
         messages = request.additional_messages
         claim = await self._prepare(project, thread_id, request, messages)
-        async with self._db.atomically(several=bool(messages)) as db:
+        async with self._db.atomically(several=bool(messages) or request.tool_resources.names_any) as db:
             await self._insert(db, claim)
             await self._threads.append(db, project, thread_id, messages, for_run=claim.run.id)
         return self._launch(claim, feed)
@@ -93,7 +107,6 @@ class Runs:
         found = await runs.ingredients(self._db, project, request.assistant_id, thread_id)
         run = _new_run(found.assistant, request, thread_id or "", self._runner.expiry)
         check_tools(run.tools, run.tool_choice)
-        check_resources(request.tool_resources)
         if run.truncation_strategy.type == "last_messages" and not run.truncation_strategy.last_messages:
             raise RequestError.missing("truncation_strategy.last_messages")
         if not (run.instructions or found.has_user_message or any(m.role == "user" for m in messages)):
@@ -102,9 +115,11 @@ class Runs:
                 code="invalid_thread",
             )
         await self._models.check(run.model)
-        return Claim(project, run, 1, found.assistant.tool_resources.replacing(request.tool_resources))
+        return Claim(project, run, 1, found.assistant.tool_resources)
 
-    async def _insert(self, db: Executor, claim: Claim) -> None:
+    async def _insert(self, db: asyncpg.Connection, claim: Claim) -> None:
+        override = await self._resources.settle(db, claim.project, claim.run.tool_resources, for_thread=True)
+        claim.run.tool_resources, claim.resources = override, claim.resources.replacing(override)
         if active := await runs.insert_if_idle(db, claim, self._runner.lease):
             raise RequestError(f"Thread {claim.run.thread_id} already has an active run {active}.")
 
@@ -161,7 +176,7 @@ def _answered(claim: Claim, outputs: Sequence[ToolOutput]) -> Step:
         raise _not_waiting("queued")
     if (run.expires_at or 0) <= at:
         raise _not_waiting("expired")
-    calls = step.step_details.tool_calls
+    calls = [call for call in step.step_details.tool_calls if isinstance(call, FunctionCall)]
     expected, got = [call.id for call in calls], [output.tool_call_id for output in outputs]
     if sorted(expected) != sorted(got):
         raise RequestError(f"Expected tool outputs for call_ids {expected}, got {got}")

@@ -18,15 +18,17 @@ T = TypeVar("T", bound=Identified)
 # Column names come from our code and only the values from clients. The first is always project_id.
 Scope = Mapping[str, object]
 
-_ID_HASH = "sha256(convert_to({}, 'UTF8'))"
-
 
 class Table(Generic[T]):
-    def __init__(self, name: str, kind: type[T], noun: str, columns: str) -> None:
+    def __init__(
+        self, name: str, kind: type[T], noun: str, columns: str, unique_in: str | None = None
+    ) -> None:
+        """`unique_in` names a column of the scope, for objects whose id other lists have too."""
         self.name = name
         self.kind = kind
         self.noun = noun
         self.columns = columns
+        self._unique_in = unique_in
 
     def missing(self, id: str) -> NotFound:
         return NotFound.of(self.noun, id)
@@ -56,9 +58,9 @@ class Table(Generic[T]):
     async def delete(self, db: Executor, project: int, id: str, **scope: object) -> None:
         key = {"project_id": project, "id": id, **scope}
         query = f"""
-            WITH gone AS (DELETE FROM {self.name} WHERE {_where(key)} RETURNING project_id, id, seq)
+            WITH gone AS (DELETE FROM {self.name} WHERE {_where(key)} RETURNING project_id, seq)
             INSERT INTO deleted_cursors (project_id, id_hash, seq)
-            SELECT project_id, {_ID_HASH.format("id")}, seq FROM gone
+            SELECT project_id, {self._id_hash(key)}, seq FROM gone
             ON CONFLICT (project_id, id_hash) DO UPDATE SET seq = excluded.seq, deleted_at = now()
             RETURNING true
         """
@@ -101,13 +103,17 @@ class Table(Generic[T]):
         query = f"""
             SELECT seq FROM {self.name} WHERE {_where(key)}
             UNION ALL
-            SELECT seq FROM deleted_cursors WHERE project_id = $1 AND id_hash = {_ID_HASH.format("$2")}
+            SELECT seq FROM deleted_cursors WHERE project_id = $1 AND id_hash = {self._id_hash(key)}
             LIMIT 1
         """
         position: int | None = await db.fetchval(query, *key.values())
         if position is None:
             raise self.missing(id)
         return position
+
+    def _id_hash(self, key: Scope) -> str:
+        name = f"$2 || ${[*key].index(self._unique_in) + 1}" if self._unique_in else "$2"
+        return f"sha256(convert_to({name}, 'UTF8'))"
 
 
 async def forget_old_cursors(db: Executor) -> None:

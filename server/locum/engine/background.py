@@ -1,0 +1,73 @@
+"""The lanes of one process: two that index files, and one for upkeep."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+
+from pgqueuer import PgQueuer
+from pgqueuer.models import Job, Schedule
+
+from locum.domain.errors import Unavailable
+from locum.engine.indexing import Indexer, reembed_stale, remove_old_copies
+from locum.engine.lanes import Lane
+from locum.retrieval.extraction import Extractor
+from locum.retrieval.index import SearchIndexes
+from locum.retrieval.opening import PROCESSES
+from locum.store import lanes, store_files
+from locum.store.database import Database, patiently
+
+_REEMBED_JOB = "reembed"
+_SWEEP_JOB = "sweep"
+# Enough to keep the processes busy while other files are read and written, and to leave the pool to requests.
+_BULK_FILES = PROCESSES + 2
+_THREAD_FILES = 4
+
+
+class Background:
+    def __init__(
+        self,
+        db: Database,
+        indexes: SearchIndexes,
+        sweeps: Sequence[Callable[[], Awaitable[None]]],
+        lease: float,
+    ) -> None:
+        """`sweeps` remove what has expired."""
+        self._db = db
+        self._sweeps = sweeps
+        self._extractors = bulk, thread = Extractor(PROCESSES), Extractor(PROCESSES)
+        upkeep = {_SWEEP_JOB: self._sweep, _REEMBED_JOB: lambda _: reembed_stale(indexes)}
+        self._lanes = (
+            Lane(db, {store_files.THREAD_JOB: Indexer(db, indexes, thread).index}, _THREAD_FILES, lease),
+            Lane(db, {store_files.BULK_JOB: Indexer(db, indexes, bulk).index}, _BULK_FILES, lease),
+            Lane(db, upkeep, len(upkeep), lease),
+        )
+
+    def register(self, queuer: PgQueuer) -> None:
+        queuer.entrypoint(lanes.WAKE_JOB)(self._on_wake)
+        queuer.schedule("upkeep", "* * * * *")(self._on_minute)
+
+    async def serve(self) -> None:
+        try:
+            await patiently(self._enqueue_upkeep)
+            async with asyncio.TaskGroup() as group:
+                for lane in self._lanes:
+                    group.create_task(lane.serve())
+        finally:
+            for extractor in self._extractors:
+                await extractor.close()
+
+    async def _on_wake(self, job: Job) -> None:
+        for lane in self._lanes:
+            lane.wake()
+
+    async def _on_minute(self, schedule: Schedule) -> None:
+        with suppress(Unavailable):
+            await self._enqueue_upkeep()
+
+    async def _enqueue_upkeep(self) -> None:
+        await lanes.enqueue_if_absent(self._db, [_SWEEP_JOB, _REEMBED_JOB])
+
+    async def _sweep(self, job_id: int) -> None:
+        for sweep in self._sweeps:
+            await sweep()
+        await asyncio.to_thread(remove_old_copies)
