@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 
 from cachetools import LRUCache
-from msgspec import structs
+from msgspec import Struct, structs
 
 from locum.agents import transcript
 from locum.agents.context import RunContext
 from locum.agents.images import with_images
 from locum.agents.prompt import Meter, Prompt, fit
-from locum.agents.transcript import Group
+from locum.agents.rounds import Round
 from locum.domain.common import Usage
 from locum.domain.errors import LocumError, RunFailed
-from locum.domain.runs import RunCut
+from locum.domain.runs import Claim, RunCut
 from locum.domain.tools import Function
-from locum.models.chat import ChatModel, ChatRequest, ImagesRefused, PromptTooLong, Reply
+from locum.models.chat import ChatModel, ChatRequest, ImagesRefused, PromptTooLong, Reply, TextSink
+from locum.tools.file_search import MAX_TOKENS, Passage, for_the_model
 
 _ANSWER_TOKENS = 4096
 _SHRINK = 0.6
@@ -32,35 +33,72 @@ class CapReached(LocumError):
         self.cap = cap
 
 
-async def consult(
-    context: RunContext, rounds: Sequence[Group], functions: list[Function], *, must_call: bool = False
-) -> Reply:
-    """Streams the reply's text to the run's output, and charges the run for the call."""
+class Brief(Struct, kw_only=True):
+    """What a model call adds to the run's instructions and the thread."""
+
+    note: str = ""
+    functions: list[Function] = []
+    must_call: bool = False
+    rounds: Sequence[Round] = ()
+    # Shown with the newest message, for a model that did not ask for them.
+    passages: Sequence[Passage] | None = None
+
+
+def passage_tokens(claim: Claim, window: int) -> int:
+    """The room for one round of searches. The rest is for the conversation and the answer."""
+    cap = claim.run.max_prompt_tokens
+    return min(MAX_TOKENS, window // 4, max(cap - claim.spent.prompt_tokens, 0) // 2 if cap else window)
+
+
+async def consult(context: RunContext, brief: Brief, on_text: TextSink) -> Reply:
+    """Charges the run for the call."""
     run = context.claim.run
     model = await context.facilities.models.resolve(run.model)
-    call = _Call(context, model, rounds, functions)
     template = ChatRequest(
         messages=[],
-        functions=functions,
-        must_call=must_call,
+        functions=brief.functions,
+        must_call=brief.must_call,
         parallel_calls=run.parallel_tool_calls,
         response_format=run.response_format,
         temperature=run.temperature,
         top_p=run.top_p,
         reasoning_effort=run.reasoning_effort,
+        is_watched=context.output.is_watched,
     )
-    return await call.make(template)
+    return await _Call(context, model, brief).make(template, on_text)
+
+
+async def aside(context: RunContext, prompt: str, max_tokens: int) -> str:
+    """A short question to the model that the client does not see. The run is charged for it.
+
+    Returns nothing where the run's caps or the model's window have no room to spare.
+    """
+
+    async def unheard(pieces: list[str]) -> None:
+        pass
+
+    claim = context.claim
+    caps = (claim.run.max_prompt_tokens, len(prompt)), (claim.run.max_completion_tokens, 2 * max_tokens)
+    if any(cap and cap < needed for cap, needed in caps):
+        return ""
+    model = await context.facilities.models.resolve(claim.run.model)
+    request = ChatRequest(
+        messages=[{"role": "user", "content": prompt}], temperature=0, max_tokens=max_tokens, is_watched=False
+    )
+    try:
+        reply = await model.complete(request, claim.project, unheard)
+    except PromptTooLong:
+        return ""
+    context.output.charge(reply.usage or _estimate(len(prompt.encode()) // _BYTES_A_TOKEN, reply))
+    return reply.text
 
 
 class _Call:
-    def __init__(
-        self, context: RunContext, model: ChatModel, rounds: Sequence[Group], functions: list[Function]
-    ) -> None:
+    def __init__(self, context: RunContext, model: ChatModel, brief: Brief) -> None:
         claim = context.claim
         self._context = context
         self._model = model
-        self._rounds = rounds
-        self._functions = functions
+        self._brief = brief
         self._scale_key = claim.project, claim.run.thread_id, model.name
         self._scale = _scales.get(self._scale_key, 1.0)
         self._meter = Meter(context.facilities.tokens, self._scale)
@@ -70,14 +108,14 @@ class _Call:
             claim.run.max_completion_tokens, claim.spent.completion_tokens, "max_completion_tokens"
         )
 
-    async def make(self, template: ChatRequest) -> Reply:
+    async def make(self, template: ChatRequest, on_text: TextSink) -> Reply:
         context, older_images = self._context, True
         prompt = await self._fit()
         while True:
             messages = await with_images(context, prompt.messages, older=older_images)
             request = structs.replace(template, messages=messages, max_tokens=self._max_tokens(prompt))
             try:
-                reply = await self._model.complete(request, context.claim.project, context.output.write)
+                reply = await self._model.complete(request, context.claim.project, on_text)
             except PromptTooLong as refusal:
                 prompt = await self._shorten(prompt, request, refusal)
             except ImagesRefused:
@@ -92,11 +130,14 @@ class _Call:
         window, cap = self._window, self._answer_cap
         room = window - (min(cap, window // 2) if cap else min(_ANSWER_TOKENS, window // 4))
         budget = min(room, self._prompt_cap or room)
+        claim, brief = self._context.claim, self._brief
+        tokens, cite = passage_tokens(claim, window), claim.run.answers_in_prose
         prompt = await fit(
-            self._context.claim.run.instructions,
-            self._functions,
+            "\n\n".join(filter(None, (claim.run.instructions, brief.note))),
+            brief.functions,
             transcript.newest_first(self._context),
-            self._rounds,
+            [round_.as_messages(tokens, cite=cite) for round_ in brief.rounds],
+            preface="" if brief.passages is None else for_the_model(brief.passages, tokens, cite=cite),
             meter=self._meter,
             budget=budget,
             count_above=min(budget, window - (cap or 0)),
@@ -134,12 +175,13 @@ class _Call:
         )
 
     def _charge(self, prompt: Prompt, reply: Reply) -> None:
-        if reply.usage and prompt.is_counted:
+        if reply.prompt_tokens and prompt.is_counted:
             # A back end that cuts prompts silently reports the cut size, which must not lower the scale.
             floor = 0.4 if self._model.window.is_enforced else 1.0
-            seen = self._scale * reply.usage.prompt_tokens / max(prompt.size, 1)
+            seen = self._scale * reply.prompt_tokens / max(prompt.size, 1)
             _scales[self._scale_key] = min(max(seen * 1.03, floor), 3.0)
-        self._context.output.charge(reply.usage or _estimate(prompt, reply))
+        asked = prompt.size if prompt.is_counted else prompt.size // _BYTES_A_TOKEN + 1
+        self._context.output.charge(reply.usage or _estimate(asked, reply))
 
 
 def _left(cap: int | None, spent: int, name: RunCut) -> int | None:
@@ -148,7 +190,6 @@ def _left(cap: int | None, spent: int, name: RunCut) -> int | None:
     return cap and cap - spent
 
 
-def _estimate(prompt: Prompt, reply: Reply) -> Usage:
+def _estimate(asked: int, reply: Reply) -> Usage:
     written = reply.text + "".join(call.name + call.arguments for call in reply.calls)
-    asked = prompt.size if prompt.is_counted else prompt.size // _BYTES_A_TOKEN + 1
     return Usage.of(asked, len(written.encode()) // _BYTES_A_TOKEN + 1)

@@ -5,21 +5,34 @@ from typing import Protocol
 
 from locum.agents.facilities import Facilities
 from locum.domain.common import Usage
-from locum.domain.runs import Claim
+from locum.domain.runs import Claim, SearchCall
 from locum.domain.threads import MessageCut
 
 
 class Output(Protocol):
     """Knows nothing of the protocol that the client speaks."""
 
+    @property
+    def is_watched(self) -> bool:
+        """Whether anyone reads the text as it comes."""
+
     async def write(self, pieces: list[str]) -> None:
         """Adds text to the answer, beginning a message if none is open."""
+
+    def cite(self, marker: str, file_id: str) -> None:
+        """Adds a marker to the open message, with its annotation."""
+
+    def report_searches(self, searches: list[SearchCall]) -> None:
+        """Adds a finished step. It is stored, and announced, with the next checkpoint."""
+
+    async def save(self) -> None:
+        """Stores finished steps together with the checkpoint. Call it only as a node begins."""
 
     def charge(self, usage: Usage) -> None:
         """Counts a model call. The next step to end reports it."""
 
-    def end_message(self, cut: MessageCut | None = None) -> None:
-        """Ends the open message, if any. It is stored, and announced, with the next checkpoint."""
+    def end_message(self, cut: MessageCut | None = None) -> bool:
+        """Ends the open message, and says whether there was one. It is stored with the next checkpoint."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,12 +1,14 @@
 """Puts the images of a prompt in place."""
 
 import asyncio
+from functools import partial
 from typing import Any
 
 from locum.agents.context import RunContext
 from locum.domain.errors import RequestError, RunFailed
 from locum.models.chat import ChatMessage
-from locum.models.images import MAX_IMAGES, as_data_url
+from locum.models.images import MAX_IMAGES, as_data_url, data_url
+from locum.store.database import patiently
 
 _LEFT_OUT = {"type": "text", "text": "[An image that is no longer available]"}
 
@@ -43,9 +45,13 @@ async def with_images(context: RunContext, messages: list[ChatMessage], *, older
 
 
 async def _load(context: RunContext, part: dict[str, Any]) -> dict[str, Any] | RequestError:
-    image = part["image_url"]
+    image, facilities = part[part["type"]], context.facilities
     try:
-        url = await as_data_url(context.facilities.fetcher, image["url"])
+        if "file_id" in image:
+            stored = partial(facilities.library.image, context.claim.project, image["file_id"])
+            url = data_url(*await patiently(stored))
+        else:
+            url = await as_data_url(facilities.fetcher, image["url"])
     except RequestError as error:
         return error
-    return {"type": "image_url", "image_url": {**image, "url": url}}
+    return {"type": "image_url", "image_url": {"url": url, "detail": image["detail"]}}

@@ -46,18 +46,21 @@ async def fit(
     past: AsyncIterator[list[Group]],
     rounds: Sequence[Group],
     *,
+    preface: str,
     meter: Meter,
     budget: int,
     count_above: int,
 ) -> Prompt:
     """Always keeps the instructions, the newest message and the newest of this run's `rounds` of calls.
 
-    Then adds whole groups, newest first, while they fit.
+    Then adds whole groups, newest first, while they fit. `preface` goes before the newest message's text.
     """
     system: Group = [{"role": "system", "content": instructions}] if instructions else []
     tools: Group = [{"content": msgspec.json.encode(functions).decode()}] if functions else []
     page = await anext(past)
     question, older_rounds = page[:1], rounds[:-1][::-1]
+    if preface:
+        question = [_prefaced(question[0] if question else [], preface)]
     essentials = [system + tools, *question, *rounds[-1:]]
     groups = [*essentials, *older_rounds, *page[1:]]
     sizes = await meter.sizes(groups)
@@ -83,6 +86,15 @@ async def fit(
         size -= sizes.pop()
     ordered = [system, *reversed(kept_past), *question, *reversed(kept_rounds), *rounds[-1:]]
     return Prompt([message for group in ordered for message in group], size, meter.is_counting)
+
+
+def _prefaced(newest: Group, preface: str) -> Group:
+    if not newest or newest[0]["role"] != "user":
+        return [*newest, {"role": "user", "content": preface}]
+    content = newest[0]["content"]
+    if isinstance(content, str):
+        return [{"role": "user", "content": f"{preface}\n\n{content}"}]
+    return [{"role": "user", "content": [{"type": "text", "text": preface}, *content]}]
 
 
 def _weigh(group: Group) -> tuple[str, int]:

@@ -3,9 +3,11 @@
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
 
+from msgspec import to_builtins
+
 from locum.agents.context import RunContext
 from locum.domain.runs import FunctionCall
-from locum.domain.threads import ImageUrlPart, Part, TextPart
+from locum.domain.threads import Part, TextPart
 from locum.models.chat import ChatMessage
 from locum.store import history
 from locum.store.database import patiently
@@ -14,6 +16,8 @@ Group = list[ChatMessage]
 
 _FIRST_PAGE = 256
 _LARGEST_PAGE = 2048
+_QUESTION_MESSAGES = 3
+_QUESTION_CHARACTERS = 2000
 
 
 async def newest_first(context: RunContext) -> AsyncIterator[list[Group]]:
@@ -35,9 +39,9 @@ async def newest_first(context: RunContext) -> AsyncIterator[list[Group]]:
                 if messages_left is not None and (messages_left := messages_left - 1) == 0:
                     yield groups
                     return
-            elif entry.run_id in answered_runs:
+            elif entry.run_id in answered_runs and entry.details.functions:
                 # Calls go with the answer that they led to: deleting it makes the model forget them.
-                groups.append(calls_with_results(entry.details.tool_calls))
+                groups.append(calls_with_results(entry.details.functions))
         yield groups
         if len(entries) < limit:
             return
@@ -59,8 +63,39 @@ def calls_with_results(calls: Sequence[FunctionCall], said: str = "") -> Group:
     ]
 
 
+async def latest(context: RunContext, count: int) -> list[tuple[str, str]]:
+    """The role and the text of the newest messages, oldest first."""
+    entries = await patiently(
+        partial(history.before, context.facilities.db, context.claim, history.NEWEST, count)
+    )
+    return [
+        (entry.role, "\n\n".join(_text(part) for part in entry.content if isinstance(part, TextPart)))
+        for entry in reversed(entries)
+        if isinstance(entry, history.Said)
+    ]
+
+
+async def question(context: RunContext) -> str:
+    """What the user has said since the last answer, or else last said."""
+    asked: list[str] = []
+    for role, text in reversed(await latest(context, _QUESTION_MESSAGES)):
+        if role == "user":
+            asked.append(text[:_QUESTION_CHARACTERS])
+        elif asked:
+            break
+    return "\n".join(asked)
+
+
+def _text(part: TextPart) -> str:
+    """Without its citations: a model would copy them, and they would name other passages now."""
+    text = part.text.value
+    for citation in part.text.annotations:
+        text = text.replace(citation.text, "")
+    return text
+
+
 def _content(parts: list[Part]) -> str | list[dict[str, object]]:
-    texts = [part.text.value for part in parts if isinstance(part, TextPart)]
+    texts = [_text(part) for part in parts if isinstance(part, TextPart)]
     if len(texts) == len(parts):
         return "\n\n".join(texts)
     return [_part(part) for part in parts]
@@ -68,10 +103,6 @@ def _content(parts: list[Part]) -> str | list[dict[str, object]]:
 
 def _part(part: Part) -> dict[str, object]:
     if isinstance(part, TextPart):
-        return {"type": "text", "text": part.text.value}
-    if isinstance(part, ImageUrlPart):
-        return {
-            "type": "image_url",
-            "image_url": {"url": part.image_url.url, "detail": part.image_url.detail},
-        }
-    return {"type": "image_file", "image_file": {"file_id": part.image_file.file_id}}
+        return {"type": "text", "text": _text(part)}
+    image: dict[str, object] = to_builtins(part)
+    return image

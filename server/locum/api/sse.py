@@ -4,13 +4,23 @@ import asyncio
 
 from litestar.response.base import ASGIResponse
 from litestar.types import Receive, Send
+from msgspec import Struct, to_builtins
 from msgspec.json import encode
 from msgspec.structs import replace
 
 from locum.api.errors import error_body
-from locum.domain.runs import FunctionCall, Run, Step
+from locum.domain.runs import FunctionCall, Run, Step, StepCall
 from locum.domain.threads import Message, Thread
-from locum.engine.events import CallsAdded, Changed, Created, Event, Feed, Interrupted, TextAdded
+from locum.engine.events import (
+    CallsAdded,
+    Changed,
+    CitationAdded,
+    Created,
+    Event,
+    Feed,
+    Interrupted,
+    TextAdded,
+)
 
 KEEP_ALIVE_SECONDS = 10
 
@@ -27,18 +37,19 @@ _TEXT_END = b"}}]}}\n\n"
 class EventStream(ASGIResponse):
     """Leaving early stops nothing: the run is not ours, and writes to a closed connection are dropped."""
 
-    __slots__ = ("_feed", "_timer")
+    __slots__ = ("_feed", "_timer", "_with_passages")
     _should_set_content_length = False
 
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, feed: Feed, *, with_passages: bool) -> None:
         super().__init__(headers=_HEADERS, media_type="text/event-stream")
         self._feed = feed
+        self._with_passages = with_passages
 
     async def send_body(self, send: Send, receive: Receive) -> None:
         self._tick()
         try:
             while True:
-                body = b"".join(map(frames, await self._feed.take()))
+                body = b"".join([frames(event, self._with_passages) for event in await self._feed.take()])
                 if self._feed.is_closed:
                     return await send(
                         {"type": "http.response.body", "body": body + _DONE, "more_body": False}
@@ -52,7 +63,7 @@ class EventStream(ASGIResponse):
         self._timer = asyncio.get_running_loop().call_later(KEEP_ALIVE_SECONDS, self._tick)
 
 
-def frames(event: Event) -> bytes:
+def frames(event: Event, with_passages: bool) -> bytes:
     match event:
         case TextAdded():
             return _text(event)
@@ -60,8 +71,12 @@ def frames(event: Event) -> bytes:
             data = encode(_shown(subject))
             created = _frame(f"{_name(subject)}.created", data)
             return created if isinstance(subject, Thread) else created + _frame(_status_name(subject), data)
+        case Changed(Step() as step) if not with_passages:
+            return _frame(_status_name(step), encode(step.without_passages()))
         case Changed(subject):
             return _frame(_status_name(subject), encode(_shown(subject)))
+        case CitationAdded():
+            return _citation(event)
         case CallsAdded(step_id, calls):
             return b"".join(_call(step_id, index, call) for index, call in enumerate(calls))
         case Interrupted(reason):
@@ -72,7 +87,7 @@ def _frame(name: str, data: bytes) -> bytes:
     return b"event: %b\ndata: %b\n\n" % (name.encode(), data)
 
 
-def _name(subject: Thread | Run | Step | Message) -> str:
+def _name(subject: Struct) -> str:
     return str(subject.__struct_config__.tag)
 
 
@@ -94,25 +109,30 @@ def _text(event: TextAdded) -> bytes:
     return start + (_TEXT_END + start).join(values) + _TEXT_END
 
 
-def _call(step_id: str, index: int, call: FunctionCall) -> bytes:
-    """SDKs show a call's first delta only as its creation, so the arguments come in a second."""
-    opening = {"id": call.id, "function": {"name": call.function.name, "arguments": "", "output": None}}
-    arguments = {"function": {"arguments": call.function.arguments}}
-    return b"".join(
-        _frame(
-            "thread.run.step.delta",
-            encode(
-                {
-                    "id": step_id,
-                    "object": "thread.run.step.delta",
-                    "delta": {
-                        "step_details": {
-                            "type": "tool_calls",
-                            "tool_calls": [{"index": index, "type": "function", **part}],
-                        }
-                    },
-                }
-            ),
-        )
-        for part in (opening, arguments)
+def _citation(event: CitationAdded) -> bytes:
+    """The marker and its annotation travel together, since clients replace text delta by delta."""
+    citation = event.citation
+    cited = {"file_id": citation.file_citation.file_id, "quote": ""}
+    annotation = {"index": event.index, **to_builtins(citation), "file_citation": cited}
+    text = b'%b,"annotations":%b' % (encode(citation.text), encode([annotation]))
+    return _TEXT_START % event.message_id.encode() + text + _TEXT_END
+
+
+def _call(step_id: str, index: int, call: StepCall) -> bytes:
+    parts: list[dict[str, object]]
+    if isinstance(call, FunctionCall):
+        # SDKs show a call's first delta only as its creation, so the arguments come in a second.
+        parts = [
+            {"id": call.id, "function": {"name": call.function.name, "arguments": "", "output": None}},
+            {"function": {"arguments": call.function.arguments}},
+        ]
+    else:
+        parts = [{"id": call.id, "file_search": replace(call.file_search, results=[])}]
+    return b"".join(_step_delta(step_id, {"index": index, "type": _name(call), **part}) for part in parts)
+
+
+def _step_delta(step_id: str, call: dict[str, object]) -> bytes:
+    delta = {"step_details": {"type": "tool_calls", "tool_calls": [call]}}
+    return _frame(
+        "thread.run.step.delta", encode({"id": step_id, "object": "thread.run.step.delta", "delta": delta})
     )

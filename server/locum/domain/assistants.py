@@ -8,7 +8,7 @@ from locum.domain.tools import ResponseFormat, Share, ToolResources, Tools
 ModelName = Annotated[str, Meta(max_length=256)]
 Temperature = Annotated[float, Meta(ge=0, le=2)]
 ReasoningEffort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
-Architecture = Literal["assistant"]
+Architecture = Literal["assistant", "rag", "chatbot"]
 
 
 class Extension(Struct, frozen=True, forbid_unknown_fields=True):

@@ -3,12 +3,22 @@
 from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
+from msgspec.structs import replace
 
 from locum.domain.assistants import Extension, ModelName, ReasoningEffort, Temperature
 from locum.domain.common import Id, Metadata, Text, Usage
 from locum.domain.errors import RunErrorCode
-from locum.domain.threads import NewMessages, NewThread
-from locum.domain.tools import ResponseFormat, Share, Tool, ToolChoice, ToolResources, Tools
+from locum.domain.threads import NewMessages, NewThread, PlainText
+from locum.domain.tools import (
+    JsonFormat,
+    ResponseFormat,
+    SchemaFormat,
+    Share,
+    Tool,
+    ToolChoice,
+    ToolResources,
+    Tools,
+)
 
 RunStatus = Literal[
     "queued",
@@ -78,6 +88,10 @@ class RunSettings(Struct, kw_only=True):
     parallel_tool_calls: bool
     locum: Extension | UnsetType = UNSET
 
+    @property
+    def answers_in_prose(self) -> bool:
+        return not isinstance(self.response_format, JsonFormat | SchemaFormat)
+
 
 class Run(RunSettings, kw_only=True, tag_field="object", tag="thread.run"):
     id: str
@@ -106,8 +120,42 @@ class FunctionCall(Struct, tag="function"):
     function: Outcome
 
 
+class SearchRanking(Struct):
+    ranker: str
+    score_threshold: float
+
+
+class SearchResult(Struct):
+    file_id: str
+    file_name: str
+    score: float
+    attributes: dict[str, str | bool | int | float]
+    content: list[PlainText] | UnsetType = UNSET
+
+
+class SearchOutcome(Struct):
+    ranking_options: SearchRanking
+    results: list[SearchResult]
+
+
+class SearchCall(Struct, tag="file_search"):
+    id: str
+    file_search: SearchOutcome
+
+    def without_passages(self) -> "SearchCall":
+        results = [replace(result, content=UNSET) for result in self.file_search.results]
+        return SearchCall(self.id, replace(self.file_search, results=results))
+
+
+StepCall = FunctionCall | SearchCall
+
+
 class ToolCalls(Struct, tag="tool_calls"):
-    tool_calls: list[FunctionCall]
+    tool_calls: list[StepCall]
+
+    @property
+    def functions(self) -> list[FunctionCall]:
+        return [call for call in self.tool_calls if isinstance(call, FunctionCall)]
 
 
 class MessageRef(Struct):
@@ -135,6 +183,15 @@ class Step(Struct, kw_only=True, tag_field="object", tag="thread.run.step"):
     step_details: MessageCreation | ToolCalls
     usage: Usage | None = None
     metadata: Metadata = {}
+
+    def without_passages(self) -> "Step":
+        """Clients get the text of search results only if they ask for it."""
+        if not isinstance(self.step_details, ToolCalls):
+            return self
+        calls = [
+            c.without_passages() if isinstance(c, SearchCall) else c for c in self.step_details.tool_calls
+        ]
+        return replace(self, step_details=ToolCalls(calls))
 
 
 class Claim(Struct):

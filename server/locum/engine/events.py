@@ -4,8 +4,8 @@ import asyncio
 
 from msgspec import Struct
 
-from locum.domain.runs import FunctionCall, Run, Step
-from locum.domain.threads import Message, Thread
+from locum.domain.runs import Run, Step, StepCall
+from locum.domain.threads import FileCitation, Message, Thread
 
 
 class Created(Struct):
@@ -24,9 +24,17 @@ class TextAdded(Struct):
     is_first: bool
 
 
+class CitationAdded(Struct):
+    """Adds the citation's marker to the text as well."""
+
+    message_id: str
+    index: int
+    citation: FileCitation
+
+
 class CallsAdded(Struct):
     step_id: str
-    calls: list[FunctionCall]
+    calls: list[StepCall]
 
 
 class Interrupted(Struct):
@@ -35,7 +43,7 @@ class Interrupted(Struct):
     reason: str
 
 
-Event = Created | Changed | TextAdded | CallsAdded | Interrupted
+Event = Created | Changed | TextAdded | CitationAdded | CallsAdded | Interrupted
 
 
 class Feed:

@@ -10,7 +10,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 from msgspec.structs import replace
 
-from locum.agents import assistant
+from locum.agents.architectures import graph_for
 from locum.agents.consult import CapReached
 from locum.agents.context import RunContext
 from locum.agents.facilities import Facilities
@@ -37,7 +37,6 @@ MAX_GRAPH_STEPS = 200
 # `cancel` also covers a run that was deleted or taken over: the attempt to end it tells which.
 Stop = Literal["cancel", "hand_over"]
 
-_GRAPH = assistant.build().compile()
 _HANDED_OVER = "This server is shutting down. Run {} goes on; retrieve it to follow it."
 _LOST = "Run {} has left this server: it was deleted or taken over. Retrieve it to follow it."
 
@@ -107,7 +106,7 @@ class Execution:
                 f"The server stopped {claim.crashes} times while working on this run, so it was given up. "
                 "Check the server's log and its memory."
             )
-        graph = copy.copy(_GRAPH)
+        graph = copy.copy(graph_for(claim.run))
         graph.checkpointer = self._journal.saver
         config: RunnableConfig = {
             "recursion_limit": MAX_GRAPH_STEPS,
@@ -132,7 +131,7 @@ class Execution:
     async def _wait_for_client(self, calls: list[FunctionCall]) -> None:
         claim = self.claim
         claim.run = replace(claim.run, expires_at=now() + self._expiry)
-        self._journal.begin_calls(calls)
+        self._journal.begin_calls([*calls])
         requested = msgspec.convert(msgspec.to_builtins(calls), list[RequestedCall])
         action = RequiredAction(RequestedCalls(requested))
         await self._journal.conclude(replace(claim.run, status="requires_action", required_action=action))
@@ -141,8 +140,7 @@ class Execution:
         if self._stop == "cancel":
             await self._abandon("cancelled")
         else:
-            await self._journal.forget_unsaved()
-            await self._journal.conclude(replace(self.claim.run, status="queued"))
+            await self._journal.hand_over()
 
     async def _abandon(self, status: Abandoned, error: LastError | None = None) -> None:
         await self._journal.abandon(status, error)

@@ -11,17 +11,26 @@ from locum.domain.common import Usage
 from locum.domain.ids import new_id, now
 from locum.domain.runs import (
     Claim,
-    FunctionCall,
     LastError,
     MessageCreation,
     MessageRef,
     Run,
+    SearchCall,
     Step,
+    StepCall,
     StepStatus,
     ToolCalls,
 )
-from locum.domain.threads import AnnotatedText, Message, MessageCut, MessageIncomplete, TextPart
-from locum.engine.events import CallsAdded, Changed, Created, Event, Feed
+from locum.domain.threads import (
+    AnnotatedText,
+    CitedFile,
+    FileCitation,
+    Message,
+    MessageCut,
+    MessageIncomplete,
+    TextPart,
+)
+from locum.engine.events import CallsAdded, Changed, CitationAdded, Created, Event, Feed
 from locum.engine.staging import StagedSaver
 from locum.store import claims
 from locum.store.database import Database, patiently
@@ -49,10 +58,15 @@ class Journal:
         self._step = claim.open_step
         self._message: Message | None = None
         self._text: list[str] = []
+        self._citations: list[FileCitation] = []
         self._unreported = Usage()
         self._rows: dict[str, tuple[Step, Message | None]] = {}
         self._events: list[Event] = []
         self._committing: asyncio.Task[None] | None = None
+
+    @property
+    def is_watched(self) -> bool:
+        return self._feed is not None
 
     async def write(self, pieces: list[str]) -> None:
         self._text += pieces
@@ -63,16 +77,36 @@ class Journal:
         elif not "".join(pieces).isspace():
             await self._uninterrupted(self._begin_message())
 
+    def cite(self, marker: str, file_id: str) -> None:
+        assert self._message is not None
+        self._text = ["".join(self._text)]
+        start = _utf16_length(self._text[0])
+        citation = FileCitation(marker, start, start + _utf16_length(marker), CitedFile(file_id))
+        if self._feed:
+            self._feed.publish(CitationAdded(self._message.id, len(self._citations), citation))
+        self._text.append(marker)
+        self._citations.append(citation)
+
+    def report_searches(self, searches: list[SearchCall]) -> None:
+        self.begin_calls([*searches])
+        self._end_step("completed", None)
+
+    async def save(self) -> None:
+        if self._rows:
+            await self._uninterrupted(self._commit(self._claim.run, with_checkpoint=True, durable=True))
+
     def charge(self, usage: Usage) -> None:
         self._claim.spent += usage
         self._unreported += usage
 
-    def end_message(self, cut: MessageCut | None = None) -> None:
-        if self._message:
+    def end_message(self, cut: MessageCut | None = None) -> bool:
+        was_open = self._message is not None
+        if was_open:
             self._end_step("completed", cut)
-        self._text = []
+        self._text, self._citations = [], []
+        return was_open
 
-    def begin_calls(self, calls: list[FunctionCall]) -> None:
+    def begin_calls(self, calls: list[StepCall]) -> None:
         shown = self._begin_step(ToolCalls([]))
         self._step = replace(shown, step_details=ToolCalls(calls), usage=self._report())
         self._rows[shown.id] = self._step, None
@@ -86,10 +120,17 @@ class Journal:
         if self._step:
             self._end_step(status, _CUTS[status], error)
 
-    async def forget_unsaved(self) -> None:
-        """For handing the run over: its next owner starts from the last checkpoint."""
+    async def hand_over(self) -> None:
+        """Stores nothing of the unfinished step: the next owner starts from the last checkpoint."""
         await self._finish_committing()
+        unsaved = self._rows, self._events
         self._rows, self._events = {}, []
+        try:
+            await self.conclude(replace(self._claim.run, status="queued"))
+        except Superseded:
+            # If a cancellation got there first, the run still ends here, with what it has.
+            self._rows, self._events = unsaved
+            raise
 
     async def conclude(self, run: Run) -> None:
         """Stores the run's new status together with everything not yet stored."""
@@ -137,7 +178,8 @@ class Journal:
         at = now()
         usage = self._step.usage or self._report()
         step = replace(self._step, status=status, usage=usage, last_error=error, **{f"{status}_at": at})
-        message = self._message and _ended(self._message, "".join(self._text), cut, at)
+        text = AnnotatedText("".join(self._text), self._citations)
+        message = self._message and _ended(self._message, text, cut, at)
         self._rows[step.id] = step, message
         self._events += [Changed(message), Changed(step)] if message else [Changed(step)]
         self._step = self._message = None
@@ -177,8 +219,13 @@ class Journal:
         return run
 
 
-def _ended(message: Message, text: str, cut: MessageCut | None, at: int) -> Message:
-    message = replace(message, content=[TextPart(AnnotatedText(text))])
+def _utf16_length(text: str) -> int:
+    """The clients that cut text at a citation's offsets are JavaScript and .NET programs."""
+    return len(text.encode("utf-16-le")) // 2
+
+
+def _ended(message: Message, text: AnnotatedText, cut: MessageCut | None, at: int) -> Message:
+    message = replace(message, content=[TextPart(text)])
     if cut:
         return replace(
             message, status="incomplete", incomplete_details=MessageIncomplete(cut), incomplete_at=at

@@ -26,7 +26,11 @@ async def as_data_url(fetcher: Fetcher, url: str) -> str:
         fetched = await fetcher.get(url, max_bytes=MAX_IMAGE_BYTES)
     except (FetchRefused, FetchFailed) as error:
         raise unusable_image(error, "messages") from None
-    return f"data:{fetched.content_type};base64,{base64.b64encode(fetched.body).decode()}"
+    return data_url(fetched.content_type, fetched.body)
+
+
+def data_url(content_type: str, image: bytes) -> str:
+    return f"data:{content_type};base64,{base64.b64encode(image).decode()}"
 
 
 def unusable_image(cause: object, param: str) -> RequestError:

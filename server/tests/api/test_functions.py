@@ -99,9 +99,7 @@ def test_wrong_outputs_are_refused_and_the_run_still_waits(client, model):
     with pytest.raises(openai.BadRequestError, match="must be less than 512kb"):
         talk.submit(run, "é" * 150_000, "é" * 150_000)
     assert talk.settled(talk.submit(run, "a\x00b", "")).status == "completed"
-    with pytest.raises(
-        openai.BadRequestError, match='Runs in status "completed" do not accept tool outputs.'
-    ):
+    with pytest.raises(openai.BadRequestError, match='Runs in status "completed" do not accept tool outputs'):
         talk.submit(run, "late", "late")
 
 

@@ -1,3 +1,6 @@
+from collections.abc import Awaitable, Callable
+from functools import partial
+
 from litestar import get, post
 from litestar.response.base import ASGIResponse
 from msgspec.json import encode
@@ -5,6 +8,7 @@ from msgspec.json import encode
 from locum.api.call import Call
 from locum.api.sse import EventStream
 from locum.domain.common import MetadataChange, Page
+from locum.domain.errors import RequestError
 from locum.domain.runs import NewRun, NewThreadAndRun, Run, Step, ToolOutputs
 from locum.engine.events import Feed
 from locum.store import runs, steps, threads
@@ -13,30 +17,51 @@ ALL = "/threads/{thread_id:str}/runs"
 ONE = ALL + "/{run_id:str}"
 
 
-def _run_or_stream(run: Run, feed: Feed | None) -> ASGIResponse:
-    return EventStream(feed) if feed else ASGIResponse(body=encode(run), media_type="application/json")
+_PASSAGES = "step_details.tool_calls[*].file_search.results[*].content"
+
+
+def _wants_passages(request: Call) -> bool:
+    query = request.query_params
+    included = {*query.getall("include[]", []), *query.getall("include", [])}
+    if included - {_PASSAGES}:
+        raise RequestError(
+            f"Invalid 'include': the one supported value is '{_PASSAGES}'.",
+            param="include",
+            code="invalid_value",
+        )
+    return bool(included)
+
+
+async def _run_or_stream(
+    request: Call, stream: bool, start: Callable[[Feed | None], Awaitable[Run]]
+) -> ASGIResponse:
+    with_passages = _wants_passages(request)
+    if not stream:
+        return ASGIResponse(body=encode(await start(None)), media_type="application/json")
+    feed = Feed()
+    await start(feed)
+    return EventStream(feed, with_passages=with_passages)
 
 
 @post(ALL)
 async def create_run(request: Call) -> ASGIResponse:
     thread_id, body = request.id("thread_id"), await request.parse(NewRun)
-    feed = Feed() if body.stream else None
-    return _run_or_stream(await request.services.runs.create(request.project, thread_id, body, feed), feed)
+    start = partial(request.services.runs.create, request.project, thread_id, body)
+    return await _run_or_stream(request, body.stream, start)
 
 
 @post("/threads/runs")
 async def create_thread_and_run(request: Call) -> ASGIResponse:
     body = await request.parse(NewThreadAndRun)
-    feed = Feed() if body.stream else None
-    return _run_or_stream(await request.services.runs.create_with_thread(request.project, body, feed), feed)
+    start = partial(request.services.runs.create_with_thread, request.project, body)
+    return await _run_or_stream(request, body.stream, start)
 
 
 @post(ONE + "/submit_tool_outputs")
 async def submit_tool_outputs(request: Call) -> ASGIResponse:
     thread_id, run_id, body = request.id("thread_id"), request.id("run_id"), await request.parse(ToolOutputs)
-    feed = Feed() if body.stream else None
-    run = await request.services.runs.submit(request.project, thread_id, run_id, body.tool_outputs, feed)
-    return _run_or_stream(run, feed)
+    start = partial(request.services.runs.submit, request.project, thread_id, run_id, body.tool_outputs)
+    return await _run_or_stream(request, body.stream, start)
 
 
 @post(ONE + "/cancel", status_code=200)
@@ -74,13 +99,16 @@ async def list_steps(request: Call) -> Page[Step]:
     )
     if not page.data:
         await runs.table.get(request.db, request.project, run_id, thread_id=thread_id)
+    if not _wants_passages(request):
+        page.data = [step.without_passages() for step in page.data]
     return page
 
 
 @get(ONE + "/steps/{step_id:str}")
 async def get_step(request: Call) -> Step:
     thread_id, run_id, step_id = request.id("thread_id"), request.id("run_id"), request.id("step_id")
-    return await steps.table.get(request.db, request.project, step_id, run_id=run_id, thread_id=thread_id)
+    step = await steps.table.get(request.db, request.project, step_id, run_id=run_id, thread_id=thread_id)
+    return step if _wants_passages(request) else step.without_passages()
 
 
 ROUTES = [
