@@ -8,14 +8,14 @@ from dataclasses import fields
 import uvloop
 
 from benchmarks.bench import Bench, Sizes, open_bench
-from benchmarks.measures import cost, delay, footprint
+from benchmarks.measures import cost, delay, footprint, loading, search
 from benchmarks.processes import BenchmarkError
 from benchmarks.report import Row, heading
 from benchmarks.servers.base import Server
 from benchmarks.servers.ogx import Ogx
 from locum.domain.errors import SetupError
 
-Measure = Callable[[Bench], AsyncIterator[Row]]
+Measure = Callable[[Bench], AsyncIterator[Row | str]]
 
 PEERS: dict[str, type[Server]] = {"ogx": Ogx}
 PARTS: dict[str, list[Measure]] = {
@@ -29,6 +29,7 @@ PARTS: dict[str, list[Measure]] = {
         cost.function_call,
         cost.long_thread,
     ],
+    "search": [search.quality, search.speed, search.scale, loading.ingest, loading.large_file],
 }
 CHOICES = PARTS | {measure.__name__: [measure] for part in PARTS.values() for measure in part}
 
@@ -50,7 +51,7 @@ async def _run(measures: list[Measure], sizes: Sizes, peers: list[type[Server]])
         print(heading(names), flush=True)
         for measure in measures:
             async for row in measure(bench):
-                print(row.line(names), flush=True)
+                print(row if isinstance(row, str) else row.line(names), flush=True)
 
 
 def main() -> None:

@@ -35,6 +35,10 @@ class Sizes:
     history: int = _size(200, "earlier messages for the first token")
     long_thread: int = _size(10_000, "messages in the long thread")
     stored_turns: int = _size(100, "turns whose storage is measured; Locum also takes ten times as many")
+    chunks: int = _size(5000, "chunks in the small store")
+    many_chunks: int = _size(100_000, "chunks in the large store")
+    pdfs: int = _size(2000, "PDFs to load during chat")
+    file_mb: int = _size(512, "size of the large file")
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,10 @@ from benchmarks.script import Question
 from benchmarks.servers.base import Server, Site
 from benchmarks.servers.locum import Locum
 
-_SIZE = "SELECT sum(pg_total_relation_size(relid))::float8 FROM pg_stat_user_tables"
+_SIZE = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
 _IDLE_SECONDS = 0.5
+# Tables grow by whole pages, which blurs the figure for 100 turns by about a tenth.
+_FLAT = 1.1
 
 
 async def start(bench: Bench) -> AsyncIterator[Row]:
@@ -35,32 +37,27 @@ async def start(bench: Bench) -> AsyncIterator[Row]:
 
 
 async def storage(bench: Bench) -> AsyncIterator[Row]:
-    """How much all tables and indexes grow, as they lie on disk and after `VACUUM FULL`.
+    """How much all tables and indexes grow on disk. Dead rows count: nothing vacuums but autovacuum.
 
     Only Locum takes the long thread: a peer whose storage grows with the square of the turns needs minutes.
     """
     count = bench.sizes.stored_turns
     short = {kind.name: await _stored(bench, kind, count) for kind in bench.kinds}
-    on_disk, compacted = await _stored(bench, Locum, 10 * count)
-    yield Row(
-        f"Stored a turn, {count:,} turns, kB", {name: kb for name, (kb, _) in short.items()}, ("<", 4.9)
-    )
-    yield Row("  after VACUUM FULL", {name: kb for name, (_, kb) in short.items()}, ("<", 4.9))
-    yield Row(f"Stored a turn, {10 * count:,} turns, kB", on_disk, ("<", 6))
-    yield Row("  after VACUUM FULL", compacted, ("<", 6))
-    yield Row(f"  times that at {count:,} turns", compacted / short[Locum.name][1], ("<=", 1.1))
+    long = await _stored(bench, Locum, 10 * count)
+    yield Row(f"Stored a turn on a thread of {count:,} turns, kB", short, ("<", 4.9))
+    yield Row(f"Stored a turn on a thread of {10 * count:,} turns, kB", long, ("<", 6))
+    yield Row(f"  times that at {count:,} turns", long / short[Locum.name], ("<=", _FLAT))
 
 
-async def _stored(bench: Bench, kind: type[Server], count: int) -> tuple[float, float]:
+async def _stored(bench: Bench, kind: type[Server], count: int) -> float:
     async with bench.fresh(kind) as server, asyncpg.create_pool(server.site.database_url, min_size=1) as db:
-        # A first turn makes whatever is made only once.
-        await server.turn(Question())
-        await db.execute("VACUUM FULL")
-        before = await db.fetchval(_SIZE)
-        thread = await server.new_thread()
-        for _ in range(count):
-            await server.turn(Question(), thread)
-        await asyncio.sleep(_IDLE_SECONDS)
-        on_disk = await db.fetchval(_SIZE)
-        await db.execute("VACUUM FULL")
-        return (on_disk - before) / count / 1000, (await db.fetchval(_SIZE) - before) / count / 1000
+
+        async def size_after(turns: int, thread: str | None) -> float:
+            for _ in range(turns):
+                await server.turn(Question(), thread)
+            await asyncio.sleep(_IDLE_SECONDS)
+            return float(await db.fetchval(_SIZE))
+
+        # Earlier turns pay what is paid only once, such as the root page of each index.
+        before = await size_after(2 * bench.sizes.stored_turns, None)
+        return (await size_after(count, await server.new_thread()) - before) / count / 1000

@@ -32,6 +32,8 @@ class Reply:
 @dataclass
 class Server(ABC):
     name: ClassVar[str]
+    # What a search request must add to be hybrid.
+    hybrid_search: ClassVar[Json] = {}
 
     site: Site
     http: Client

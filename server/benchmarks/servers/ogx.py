@@ -6,6 +6,7 @@ import sys
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from string import Template
+from typing import ClassVar
 
 from yarl import URL
 
@@ -27,6 +28,7 @@ _ITEMS_A_TURN = 20
 
 class Ogx(Server):
     name = "OGX"
+    hybrid_search: ClassVar[Json] = {"search_mode": "hybrid"}
 
     @classmethod
     async def launch(cls, site: Site) -> Launch:
