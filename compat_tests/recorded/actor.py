@@ -41,5 +41,7 @@ class Actor:
         replies = [m for m in find(self._responses, object="thread.message") if m["run_id"] and m["content"]]
         if not replies:
             return says("Done.")
-        words = re.findall(r"\s*\S+", replies[0]["content"][0]["text"]["value"])
+        # Locum asks its model to cite a passage by number.
+        text = re.sub("【.*?】", "【1】", replies[0]["content"][0]["text"]["value"])
+        words = re.findall(r"\s*\S+", text)
         return says(*words, finish="length" if replies[0].get("status") == "incomplete" else "stop")

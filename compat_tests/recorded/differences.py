@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import takewhile
 from typing import NamedTuple
 from unittest.mock import ANY
 
@@ -45,7 +46,7 @@ DELIBERATE = [
     # Locum sends the fields of the specification as well as the recorded ones.
     Allowed("thread.message:.(status|completed_at|incomplete_at|incomplete_details|attachments)", ABSENT),
     Allowed("thread.run.step:.(expired_at|metadata)", ABSENT),
-    Allowed("vector_store.file:.usage_bytes", ABSENT),
+    Allowed("vector_store.file:.(usage_bytes|chunking_strategy|attributes)", ABSENT),
     # The SDK's types need a string.
     Allowed("thread.run:.instructions", None, ""),
     Allowed("vector_store:.name", None, ""),
@@ -64,33 +65,61 @@ ADDED_LATER_BY_THE_HOSTED_API = [
     for place in (
         "(assistant|thread.run):.reasoning_effort",
         "(assistant|thread.run):.tools[].function.strict",
+        "file:.expires_at",
         "thread:.tool_resources",
+        "vector_store:.description",
         "thread.run:.parallel_tool_calls",
         "thread.run*:.usage.(prompt_token_details|completion_tokens_details)",
     )
 ]
 
-# A replay can hold the model back, but not the queue.
+# A replay can hold the model back, but not the queue or the indexing of files.
 FURTHER_ALONG = [
     Allowed("thread.run:.status", "queued", "in_progress", _reads_a_queued_run),
     Allowed("thread.run:.started_at", None, when=_reads_a_queued_run),
+    Allowed("vector_store.file:.status", "in_progress", "completed", _is_a_read),
 ]
+
+# In these the hosted API listed a batch's files in no fixed order, or left out stores that it had just made.
+UNRELIABLE_LISTS = {
+    "dotnet_VectorStores_CanEnumerateVectorStores",
+    "dotnet_VectorStores_CanRehydrateGetVectorStoreFilesInBatchPagination",
+    "dotnet_VectorStores_CanTestGetVectorStoreFilesInBatchCollectionOptions",
+}
+
+
+def _is_only_a_markers_number(difference):
+    """The 4 in 【4:0†name】 is a position in the hosted model's prompt. Locum numbers a run's searches."""
+    texts = difference.recorded, difference.ours
+    if not all(isinstance(text, str) and "【" in text for text in texts):
+        return False
+    return len({re.sub(r"【\d+:", "【:", text) for text in texts}) == 1
+
+
+def drop_repeated_results(recorded):
+    """A file that is in both the assistant's and the thread's store was found twice. Locum finds it once."""
+    for call in find(recorded, type="file_search"):
+        if results := call.get("file_search", {}).get("results"):
+            results[:] = {(found["file_id"], str(found.get("content"))): found for found in results}.values()
 
 
 def is_allowed(difference, exchange, recording):
     allowed = DELIBERATE + ADDED_LATER_BY_THE_HOSTED_API + FURTHER_ALONG
-    return any(one.covers(difference, exchange, recording) for one in allowed)
+    is_listed = any(one.covers(difference, exchange, recording) for one in allowed)
+    return is_listed or _is_only_a_markers_number(difference)
+
+
+def _shows_no_code_run(exchange):
+    return not any("id" in call for call in find(exchange["response"], type="code_interpreter"))
 
 
 def replayed_exchanges(recording):
-    """Leaves out what predates version 2, has no request, failed on the hosted side, or ran code."""
-    if re.search(r"file-|/files|/uploads|/vector_stores", str([e["request"] for e in recording.exchanges])):
-        return []  # Locum does not store files
+    """Leaves out what predates version 2, has no request or failed there, and stops where code was run."""
     return [
         exchange
-        for exchange in recording.exchanges
+        for exchange in takewhile(_shows_no_code_run, recording.exchanges)
         if not recording.is_before("2024-04")
         and exchange["request"]
         and exchange["response"]["status"] != 500
-        and not any("id" in call for call in find(exchange["response"], type="code_interpreter"))
+        and not (recording.name in UNRELIABLE_LISTS and _is_a_read(exchange, recording))
     ]

@@ -45,5 +45,10 @@ def recordings():
     }
 
 
+@cache
+def _all_objects():
+    return list(objects_in([recording.exchanges for recording in recordings().values()]))
+
+
 def find_anywhere(**fields):
-    return find([recording.exchanges for recording in recordings().values()], **fields)
+    return [found for found in _all_objects() if fields.items() <= found.items()]

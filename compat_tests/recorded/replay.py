@@ -10,7 +10,7 @@ import httpx2
 from compat_tests.recorded import stand_ins
 from compat_tests.recorded.actor import Actor
 from compat_tests.recorded.comparison import ID, Ids, compare_responses
-from compat_tests.recorded.differences import replayed_exchanges
+from compat_tests.recorded.differences import drop_repeated_results, replayed_exchanges
 from compat_tests.recorded.recordings import find, objects_in
 
 # The server must not be sent to a recorded host.
@@ -30,6 +30,7 @@ class Replay:
         for original in replayed_exchanges(self._recording):
             exchange = json.loads(WEB_ADDRESS.sub(UNREACHABLE_IMAGE, json.dumps(original)))
             recorded, ours = exchange["response"], self._respond_to(exchange)
+            drop_repeated_results(recorded)
             self._spoil(ours)
             if exchange["request"]["path"].removeprefix("/v1/") in COLLECTIONS.values():
                 recorded, ours = _own_part(recorded, self._ids), _own_part(ours, self._ids.values())
