@@ -129,7 +129,8 @@ class Collection:
 
     def _keyword_scores(self, weights: dict[int, float], found: dict[int, TermPostings]) -> Scores:
         scores = np.zeros(len(self._documents), np.float32)
-        ideal = sum(weight for term, weight in weights.items() if term not in found) * self._rarity(0)
+        # A word that no passage has counts like the rarest. In a small store BM25 would let it outweigh all.
+        ideal = sum(weight for term, weight in weights.items() if term not in found) * self._rarity(1)
         for term, stored in found.items():
             places, counts = self._holders(stored)
             worth = weights[term] * self._rarity(len(places))
