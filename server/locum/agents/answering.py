@@ -14,8 +14,9 @@ async def answer(context: RunContext, brief: Brief) -> Reply:
     """Returns a reply that has text or calls. Any other ends the run."""
     output = context.output
     await output.save()
-    passages = [*passages_of(brief.rounds), *(brief.passages or ())]
-    if passages and context.claim.run.answers_in_prose:
+    has_searched = brief.passages is not None or any(c.is_search for r in brief.rounds for c in r.calls)
+    if has_searched and context.claim.run.answers_in_prose:
+        passages = [*passages_of(brief.rounds), *(brief.passages or ())]
         citer = Citer(passages, await transcript.question(context))
 
         async def write_cited(pieces: list[str]) -> None:
