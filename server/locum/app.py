@@ -48,9 +48,15 @@ class App:
 
 @asynccontextmanager
 async def running_app(
-    settings: Settings, starter_ready: Callable[[], Awaitable[None]] | None = None
+    settings: Settings,
+    starter_ready: Callable[[], Awaitable[None]] | None = None,
+    *,
+    only_indexing: bool = False,
 ) -> AsyncIterator[App]:
-    """`settings` must name a migrated database and a key."""
+    """`settings` must name a migrated database and a key.
+
+    With `only_indexing` it takes no other jobs, and so leaves alone what a server with other settings did.
+    """
     assert settings.database_url
     assert settings.api_key
     async with AsyncExitStack() as stack:
@@ -72,7 +78,8 @@ async def running_app(
         )
         background = Background(db, indexes, sweeps, settings.lease_seconds)
         queue = Queue(db, runner, [background.register])
-        for duty in (runner.keep_leases, queue.serve, background.serve):
+        duties = (runner.keep_leases, queue.serve, background.serve)
+        for duty in (background.serve_indexing,) if only_indexing else duties:
             stack.push_async_callback(cancel, asyncio.create_task(duty()))
         stack.push_async_callback(runner.hand_over)
         yield App(Gateway(application.create(services), settings.api_key), services, runner, queue)

@@ -1,6 +1,7 @@
 """The `locum` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
 import os
+from pathlib import Path
 
 import click
 
@@ -42,3 +43,21 @@ def serve(host: str, port: int, workers: int) -> None:
 
     logs.configure()
     serve(settings, host, port, workers)
+
+
+@main.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
+@click.option("--store", help="The id of a vector store. By default the folder has one of its own.")
+@click.option("--url", help="The base URL of a server elsewhere. Its key goes in LOCUM_API_KEY.")
+@click.option("--prune", is_flag=True, help="Delete the files that are no longer in the folder.")
+def ingest(folder: Path, store: str | None, url: str | None, prune: bool) -> None:
+    """Load a folder into a vector store. Run it again to resume, or to pick up changes."""
+    import asyncio
+
+    from locum.ingest.command import ingest
+    from locum.serving import logs
+    from locum.settings import read_settings
+
+    logs.configure()
+    if not asyncio.run(ingest(read_settings(os.environ), folder, store, url, prune=prune)):
+        raise SystemExit(1)

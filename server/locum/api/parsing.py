@@ -1,6 +1,7 @@
 """Request bodies: from bytes to structs, or to an error in the hosted API's words."""
 
 import re
+from types import UnionType
 from typing import Any, TypeVar
 
 import msgspec
@@ -172,12 +173,12 @@ def _locate(path: str, value: Any) -> tuple[str, Any]:
         if index.isdecimal():
             param, value = f"{param}[{index}]", value[int(index)]
         else:
-            key = field or _suspect_key(value)
+            key = field or _suspect_key(value, str | int | float if param.endswith("attributes") else str)
             param, value = f"{param}.{key[:100]}", value.get(key)
     return param.lstrip("."), value
 
 
-def _suspect_key(mapping: dict[str, Any]) -> str:
+def _suspect_key(mapping: dict[str, Any], allowed: type | UnionType) -> str:
     """Our mappings all hold short plain values."""
-    wrong = (key for key, item in mapping.items() if not isinstance(item, str) or len(item) > 512)
+    wrong = (key for key, item in mapping.items() if not isinstance(item, allowed) or len(str(item)) > 512)
     return next(wrong, "")

@@ -1,8 +1,9 @@
 """The lanes of one process: two that index files, and one for upkeep."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
+from typing import Any
 
 from pgqueuer import PgQueuer
 from pgqueuer.models import Job, Schedule
@@ -18,9 +19,10 @@ from locum.store.database import Database, patiently
 
 _REEMBED_JOB = "reembed"
 _SWEEP_JOB = "sweep"
-# Enough to keep the processes busy while other files are read and written, and to leave the pool to requests.
+# Enough to keep the processes busy while other files are read and written.
 _BULK_FILES = PROCESSES + 2
 _THREAD_FILES = 4
+_WAKE_SECONDS = 0.2
 
 
 class Background:
@@ -36,29 +38,45 @@ class Background:
         self._sweeps = sweeps
         self._extractors = bulk, thread = Extractor(PROCESSES), Extractor(PROCESSES)
         upkeep = {_SWEEP_JOB: self._sweep, _REEMBED_JOB: lambda _: reembed_stale(indexes)}
-        self._lanes = (
+        self._indexing = (
             Lane(db, {store_files.THREAD_JOB: Indexer(db, indexes, thread).index}, _THREAD_FILES, lease),
             Lane(db, {store_files.BULK_JOB: Indexer(db, indexes, bulk).index}, _BULK_FILES, lease),
-            Lane(db, upkeep, len(upkeep), lease),
         )
+        self._upkeep = Lane(db, upkeep, len(upkeep), lease)
 
     def register(self, queuer: PgQueuer) -> None:
         queuer.entrypoint(lanes.WAKE_JOB)(self._on_wake)
         queuer.schedule("upkeep", "* * * * *")(self._on_minute)
 
     async def serve(self) -> None:
+        await patiently(self._enqueue_upkeep)
+        await self._serve_beside(self._upkeep.serve)
+
+    async def serve_indexing(self) -> None:
+        """For a process that does not serve the queue, and so is never woken."""
+        await self._serve_beside(self._keep_waking)
+
+    async def _serve_beside(self, duty: Callable[[], Coroutine[Any, Any, None]]) -> None:
         try:
-            await patiently(self._enqueue_upkeep)
             async with asyncio.TaskGroup() as group:
-                for lane in self._lanes:
+                group.create_task(duty())
+                for lane in self._indexing:
                     group.create_task(lane.serve())
         finally:
             for extractor in self._extractors:
                 await extractor.close()
 
-    async def _on_wake(self, job: Job) -> None:
-        for lane in self._lanes:
+    def _wake(self) -> None:
+        for lane in self._indexing:
             lane.wake()
+
+    async def _keep_waking(self) -> None:
+        while True:
+            await asyncio.sleep(_WAKE_SECONDS)
+            self._wake()
+
+    async def _on_wake(self, job: Job) -> None:
+        self._wake()
 
     async def _on_minute(self, schedule: Schedule) -> None:
         with suppress(Unavailable):

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from locum.domain.errors import LocumError, NotFound, SetupError, Unavailable
+from locum.domain.errors import LocumError, NotFound, SetupError
 from locum.domain.files import MAX_FILE_BYTES
 from locum.domain.search import Chunking, Document, EmbeddingFailed
 from locum.domain.vector_stores import IndexingError
@@ -29,6 +29,8 @@ MAX_TRIES = 3
 _COPY_PREFIX = "locum-indexing-"
 _COPY_SECONDS = 6 * 3600
 _UNCOUNT_SECONDS = 1
+# The rest of the pool is for requests.
+_LONG_WRITES = 2
 
 
 class Indexer:
@@ -39,6 +41,7 @@ class Indexer:
         self._indexes = indexes
         self._extractor = extractor
         self._one_suspect = asyncio.Lock()
+        self._writers = asyncio.Semaphore(_LONG_WRITES)
 
     async def index(self, job_id: int) -> None:
         while file := await self._write(job_id, lambda tx: store_files.begin(tx, job_id)):
@@ -89,7 +92,7 @@ class Indexer:
             return await self._extractor.text_of(Path(copy.name), file.filename)
 
     async def _complete(self, file: Assignment, size: int, prepared: Prepared) -> None:
-        async with self._db.transaction() as tx:
+        async with self._writers, self._db.transaction() as tx:
             if (index := await store_files.hold_store_of(tx, file.job_id)) is None:
                 return
             attributes = await store_files.finish_if_job_is_current(tx, file.job_id, size, None)
@@ -118,17 +121,21 @@ class Indexer:
 
 async def reembed_stale(indexes: SearchIndexes) -> None:
     """What this leaves undone is still stale the next time."""
-    after = 0
+    after, problem = 0, None
     try:
         while documents := await indexes.stale(after=after):
             if not after:
                 log.info("Indexing files again for the new embedding model")
             for document in documents:
-                with suppress(WorkerCrashed, TimeoutError):
+                try:
                     await indexes.reembed(document)
+                except (EmbeddingFailed, WorkerCrashed, TimeoutError) as error:
+                    problem = str(error) or "It took too long."
             after = documents[-1].id
-    except (EmbeddingFailed, SetupError, Unavailable) as error:
-        log.warning("Files could not be checked against the embedding model: %s", error)
+    except (EmbeddingFailed, SetupError) as error:
+        problem = str(error)
+    if problem:
+        log.warning("Not all files could be brought up to date with the embedding model. %s", problem)
 
 
 def remove_old_copies() -> None:

@@ -96,7 +96,7 @@ class Lane:
 
     async def _beat(self) -> None:
         running = dict(self._running)
-        for lost in running.keys() - await lanes.beat(self._db, list(running), self._id):
+        for lost in running.keys() - await lanes.beat(self._db.reserved, list(running), self._id):
             running[lost].cancel()
 
     async def _hand_over(self) -> None:

@@ -1,0 +1,1 @@
+"""`locum ingest`: loads a folder into a vector store, as any client of the API could."""
