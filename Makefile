@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test check bench lock
+.PHONY: run install test check bench chaos lock
 
 run: .venv/.runtime
 	@exec $(BIN)/locum serve $(ARGS)
@@ -19,6 +19,9 @@ check: .venv/.dev
 
 bench: .venv/.dev
 	cd server && ../$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: .venv/.dev
+	cd server && ../$(BIN)/python -m tests.chaos $(ARGS)
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
