@@ -11,11 +11,10 @@ from msgspec import Meta, Struct, field
 from platformdirs import user_data_dir
 
 from locum.domain.errors import SetupError
+from locum.settings_file import Positive, Seconds, SettingsFile, WindowSize, read_file
 
 PREFIX = "LOCUM_"
-
-Positive = Annotated[int, Meta(ge=1, le=1_000_000)]
-Seconds = Annotated[float, Meta(gt=0, le=1_000_000)]
+_DEFAULT_FILE = Path("locum.toml")
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -27,7 +26,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     model_api_key: str | None = None
     model: str | None = None
     starter_model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-    context_window: Annotated[int, Meta(ge=256)] | None = None
+    context_window: WindowSize | None = None
     model_timeout: Seconds = 300
     model_concurrency: Positive = 64
     embedding_url: str | None = None
@@ -38,6 +37,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     lease_seconds: Seconds = 6
     drain_seconds: Annotated[float, Meta(ge=0, le=1_000_000)] = 25
     allow_hosts: str = ""
+    config: str | None = None
+    # What the file that `config` names holds. It is the one field with no variable.
+    file: SettingsFile = field(default_factory=SettingsFile)
 
     @property
     def data_folder(self) -> Path:
@@ -52,16 +54,25 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
     values: dict[str, Any] = {}
     for name, kind in get_type_hints(Settings, include_extras=True).items():
         variable = PREFIX + name.upper()
-        if text := environment.get(variable, "").strip():
+        if name != "file" and (text := environment.get(variable, "").strip()):
             try:
                 values[name] = msgspec.convert(text, kind, strict=False)
             except msgspec.ValidationError as error:
                 problem = str(error).replace(" | null", "").replace(", got `str`", "")
                 raise SetupError(f"{variable} cannot be '{text}'. {problem}.") from None
+    path = Path(values.get("config", _DEFAULT_FILE)).expanduser()
+    if "config" in values or path.exists():
+        values["file"] = read_file(path, environment, has_url="model_url" in values)
     settings = Settings(**values)
-    _check_url("MODEL_URL", settings.model_url, ("http", "https"), "http://127.0.0.1:11434/v1")
-    _check_url("EMBEDDING_URL", settings.embedding_url, ("http", "https"), "http://127.0.0.1:11434/v1")
-    _check_url("DATABASE_URL", settings.database_url, ("postgresql", "postgres"), "postgresql://user@host/db")
+    for name, backend in settings.file.backends.items():
+        _check_url(
+            f"The url of [backends.{name}] in {path}", backend.url, ("http", "https"), "https://host/v1"
+        )
+    _check_url("LOCUM_MODEL_URL", settings.model_url, ("http", "https"), "http://127.0.0.1:11434/v1")
+    _check_url("LOCUM_EMBEDDING_URL", settings.embedding_url, ("http", "https"), "http://127.0.0.1:11434/v1")
+    _check_url(
+        "LOCUM_DATABASE_URL", settings.database_url, ("postgresql", "postgres"), "postgresql://user@host/db"
+    )
     for name, key in (("API_KEY", settings.api_key), ("MODEL_API_KEY", settings.model_api_key)):
         if key and not (key.isascii() and key.isprintable()):
             raise SetupError(f"{PREFIX}{name} travels in an HTTP header, so it must be printable ASCII.")
@@ -90,4 +101,4 @@ def _check_url(name: str, url: str | None, schemes: tuple[str, ...], example: st
         usable = False
     if not usable:
         # The value is not repeated, since it may hold a password.
-        raise SetupError(f"{PREFIX}{name} is not a usable URL. It should look like {example}.")
+        raise SetupError(f"{name} is not a usable URL. It should look like {example}.")

@@ -8,12 +8,15 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from locum.domain.errors import SetupError
 from locum.embedded import hub, ollama
 from locum.embedded.files import lock, make_empty, require_space, writing_to
 from locum.embedded.programs import cache_dir
 from locum.embedded.progress import progress
 from locum.embedded.supervisor import cancel
+from locum.settings import Settings
 
 logger = logging.getLogger("locum")
 
@@ -97,3 +100,24 @@ async def starter_model(repo: str) -> AsyncIterator[Starter]:
     """Enters at once. `repo` names a chat model with safetensors weights on the Hugging Face hub."""
     async with AsyncExitStack() as running:
         yield Starter(repo, ollama.Ollama(running.enter_context(socket.socket())), running)
+
+
+async def with_models(settings: Settings, stack: AsyncExitStack) -> tuple[Settings, Starter | None]:
+    """Settings that name a back end: the starter model's, begun here, if they named none."""
+    if settings.model_url or settings.file.backends:
+        return settings, None
+    starter = await stack.enter_async_context(starter_model(settings.starter_model))
+    if settings.model not in (None, starter.name):
+        raise SetupError(
+            f"LOCUM_MODEL names '{settings.model}', but no back end serves it. Set LOCUM_MODEL_URL too, "
+            "or choose another starter model with LOCUM_STARTER_MODEL."
+        )
+    settings = replace(
+        settings,
+        model_url=starter.url,
+        model_api_key=None,
+        model=starter.name,
+        model_concurrency=starter.concurrency,
+        context_window=min(settings.context_window or starter.context_window, starter.context_window),
+    )
+    return settings, starter

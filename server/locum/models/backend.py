@@ -1,11 +1,10 @@
-"""An OpenAI-compatible server: its connection, its concurrency limit and its retries."""
+"""An OpenAI-compatible server: its connection and its concurrency limit."""
 
 import asyncio
-import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import aiohttp
 import httpx2
@@ -13,16 +12,15 @@ import msgspec
 import openai
 
 from locum.domain.errors import RunFailed, SetupError
-from locum.domain.tools import JsonFormat, SchemaFormat
 from locum.models import failures
-from locum.models.chat import ChatRequest, Reply, TextSink, Window
+from locum.models.chat import Reply, TextSink
 from locum.models.slots import FairSlots
 from locum.models.stream import ReplyReader
 
+T = TypeVar("T")
+
 _CONNECT_SECONDS = 10
 _LISTING_SECONDS = 5
-_RETRY_DELAYS = (0.5, 1.0, 2.0)
-_LONGEST_RETRY_WAIT = 30
 
 
 class Backend:
@@ -65,14 +63,62 @@ class Backend:
         except msgspec.DecodeError:
             raise failures.not_chat_completions() from None
 
-    @asynccontextmanager
-    async def chat(self, body: dict[str, Any], project: int) -> AsyncIterator[httpx2.Response]:
-        """The open response to a chat request, whatever its status. Leaving closes the request."""
+    async def beside(
+        self,
+        path: str,
+        kind: type[T],
+        *,
+        body: object = None,
+        query: dict[str, str] | None = None,
+        is_slow: bool = False,
+    ) -> T | None:
+        """Asks the server's own API, next to /v1. None if there is no such answer."""
+        url = str(self._client.base_url).rstrip("/").removesuffix("/v1") + path
+        try:
+            async with asyncio.timeout(self.timeout if is_slow else _LISTING_SECONDS):
+                if body is None:
+                    response = await self._client.get(
+                        url, cast_to=httpx2.Response, options={"params": query or {}}
+                    )
+                else:
+                    response = await self._client.post(url, cast_to=httpx2.Response, body=body)
+            return msgspec.json.decode(response.content, type=kind)
+        except (openai.APIError, aiohttp.ClientError, TimeoutError, msgspec.DecodeError):
+            return None
+
+    async def until_ready(self) -> None:
         if self._ready:
             try:
                 await self._ready()
             except SetupError as error:
                 raise RunFailed(f"The starter model is not available. {error}") from None
+
+    async def reply(self, body: dict[str, Any], project: int, on_text: TextSink, pieces: list[str]) -> Reply:
+        reader = ReplyReader(pieces)
+        async with self.chat(body, project) as response:
+            if response.is_error:
+                raise failures.refused(
+                    response.status_code, _json_or_text(response), response.headers.get("retry-after")
+                )
+            chunks, heard_at = 0, time.monotonic()
+            async for data in response.aiter_bytes():
+                if new := reader.feed(data):
+                    await on_text(new)
+                if reader.is_full:
+                    return reader.reply()
+                # The socket's own timeout misses a server that sends nothing but keep-alives.
+                if reader.chunks > chunks:
+                    chunks, heard_at = reader.chunks, time.monotonic()
+                elif time.monotonic() - heard_at > self.timeout:
+                    raise failures.silent(self.timeout)
+        if new := reader.feed(b"\n"):
+            await on_text(new)
+        return reader.reply()
+
+    @asynccontextmanager
+    async def chat(self, body: dict[str, Any], project: int) -> AsyncIterator[httpx2.Response]:
+        """The open response to a chat request, whatever its status. Leaving closes the request."""
+        await self.until_ready()
         async with self._slots.take(project):
             try:
                 response = await self._post(msgspec.json.encode(body))
@@ -103,77 +149,6 @@ class Backend:
 
 class _Listing(msgspec.Struct):
     data: list[dict[str, Any]] | None
-
-
-class BackendModel:
-    """A `ChatModel` served by a `Backend`."""
-
-    def __init__(self, backend: Backend, name: str, window: Window) -> None:
-        self.backend = backend
-        self.name = name
-        self.window = window
-
-    async def complete(self, request: ChatRequest, project: int, on_text: TextSink) -> Reply:
-        body = self._body(request)
-        delays = iter(_RETRY_DELAYS)
-        while True:
-            reader = ReplyReader()
-            try:
-                return await self._read(body, project, reader, on_text)
-            except failures.Transient as failure:
-                delay = next(delays, None)
-                if delay is None or reader.pieces or (failure.wait or 0) > _LONGEST_RETRY_WAIT:
-                    raise
-                await asyncio.sleep(failure.wait or delay * random.uniform(0.75, 1.25))
-
-    async def _read(
-        self, body: dict[str, Any], project: int, reader: ReplyReader, on_text: TextSink
-    ) -> Reply:
-        async with self.backend.chat(body, project) as response:
-            if response.is_error:
-                raise failures.refused(
-                    response.status_code, _json_or_text(response), response.headers.get("retry-after")
-                )
-            chunks, heard_at = 0, time.monotonic()
-            async for data in response.aiter_bytes():
-                if pieces := reader.feed(data):
-                    await on_text(pieces)
-                if reader.is_full:
-                    return reader.reply()
-                # The socket's own timeout misses a server that sends nothing but keep-alives.
-                if reader.chunks > chunks:
-                    chunks, heard_at = reader.chunks, time.monotonic()
-                elif time.monotonic() - heard_at > self.backend.timeout:
-                    raise failures.silent(self.backend.timeout)
-        if pieces := reader.feed(b"\n"):
-            await on_text(pieces)
-        return reader.reply()
-
-    def _body(self, request: ChatRequest) -> dict[str, Any]:
-        body: dict[str, Any] = {
-            "model": self.name,
-            "messages": request.messages,
-            "stream": True,
-            "stream_options": {"include_usage": True},
-            "temperature": request.temperature,
-            "top_p": request.top_p,
-        }
-        if request.functions:
-            body["tools"] = [
-                {"type": "function", "function": {k: v for k, v in msgspec.structs.asdict(f).items() if v}}
-                for f in request.functions
-            ]
-            if request.must_call:
-                body["tool_choice"] = "required"
-            if not request.parallel_calls:
-                body["parallel_tool_calls"] = False
-        if isinstance(request.response_format, JsonFormat | SchemaFormat):
-            body["response_format"] = request.response_format
-        if request.reasoning_effort:
-            body["reasoning_effort"] = request.reasoning_effort
-        if request.max_tokens:
-            body["max_tokens"] = request.max_tokens
-        return body
 
 
 def _json_or_text(response: httpx2.Response) -> object:

@@ -74,6 +74,13 @@ class ImagesRefused(RunFailed):
 class ChatModel(Protocol):
     name: str
     window: Window
+    abilities: Abilities
 
     async def complete(self, request: ChatRequest, project: int, on_text: TextSink) -> Reply:
         """Streams the answer's text to `on_text`, never twice. Raises `RunFailed`."""
+
+
+def text_length(messages: list[ChatMessage]) -> int:
+    """In characters. Images do not count."""
+    contents = [message["content"] for message in messages]
+    return sum(len(c) if isinstance(c, str) else sum(len(p.get("text", "")) for p in c) for c in contents)

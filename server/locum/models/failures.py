@@ -5,11 +5,17 @@ from typing import Any
 
 from locum.domain.errors import RunErrorCode, RunFailed
 from locum.models.chat import ImagesRefused, PromptTooLong
+from locum.settings_file import ENVIRONMENT_BACKEND
 
 _QUOTED_LENGTH = 500
-_TOO_LONG = re.compile(r"context.{0,3}(length|size|window)|prompt is too long|maximum model length", re.I)
+_TOO_LONG = re.compile(
+    r"context.{0,3}(length|size|window)|(prompt|input) is too long|maximum model length|input token count",
+    re.I,
+)
 _WINDOW = re.compile(
-    r"(?:context (?:length|size|window)|model length)(?: is| of| of only)? \(?(\d{3,})", re.I
+    r"(?:context (?:length|size|window)|model length|tokens >|tokens allowed)"
+    r"(?: is| of| of only)? \(?(\d{3,})",
+    re.I,
 )
 _NO_IMAGES = re.compile(r"image|multi-?modal|\bvision", re.I)
 _LACKS = r"(?:n[o']t (?:currently |yet )?(?:support|enabled|available|allowed)|unsupported|unavailable)"
@@ -21,6 +27,13 @@ _NO_TOOLS = re.compile(
 )
 _SCHEMA = re.compile(r"response.format|json.(?:schema|object|mode)|structured.output|grammar", re.I)
 _NO_SCHEMAS = re.compile(rf"^(?!.*invalid schema).*(?:{_LACKS}|unrecogni|must be)", re.I | re.S)
+_KEYS = {
+    "LOCUM_MODEL_URL": "url",
+    "LOCUM_MODEL_API_KEY": "api_key_env",
+    "LOCUM_MODEL_TIMEOUT": "timeout",
+    "LOCUM_MODEL_CONCURRENCY": "concurrency",
+}
+_VARIABLE = re.compile("|".join(_KEYS))
 
 
 class Refused(RunFailed):
@@ -52,6 +65,17 @@ class Transient(Refused):
         self.wait = wait
 
 
+class Silent(RunFailed):
+    pass
+
+
+def reworded(message: str, backend: str) -> str:
+    """The advice here names variables. For a back end of locum.toml, it must name that file's keys."""
+    if backend == ENVIRONMENT_BACKEND:
+        return message
+    return _VARIABLE.sub(lambda found: f"{_KEYS[found[0]]} under [backends.{backend}] in locum.toml", message)
+
+
 def unreachable(cause: object) -> Transient:
     return Transient(
         f"The model back end cannot be reached ({cause}). Check that it is running and that "
@@ -66,8 +90,8 @@ def broke_off() -> Transient:
     )
 
 
-def silent(seconds: float) -> RunFailed:
-    return RunFailed(
+def silent(seconds: float) -> Silent:
+    return Silent(
         f"The model back end sent no token for {seconds:g} seconds. Check its load, or raise "
         "LOCUM_MODEL_TIMEOUT, then create the run again."
     )

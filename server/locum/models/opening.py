@@ -1,26 +1,47 @@
 """Builds the catalog that the settings describe."""
 
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from locum.models.backend import Backend
 from locum.models.catalog import Catalog
+from locum.models.providers import Provider
+from locum.models.sources import Source
 from locum.settings import Settings
+from locum.settings_file import ENVIRONMENT_BACKEND, BackendEntry
 
 
 @asynccontextmanager
 async def open_models(
     settings: Settings, starter_ready: Callable[[], Awaitable[None]] | None
 ) -> AsyncIterator[Catalog]:
-    assert settings.model_url
-    backend = Backend(
-        settings.model_url,
-        settings.model_api_key,
-        concurrency=settings.model_concurrency,
-        timeout=settings.model_timeout,
-        ready=starter_ready,
-    )
-    try:
-        yield Catalog(backend, settings.model, settings.context_window, fixed=starter_ready is not None)
-    finally:
-        await backend.close()
+    async with AsyncExitStack() as stack:
+        sources = []
+        if settings.model_url:
+            backend = Backend(
+                settings.model_url,
+                settings.model_api_key,
+                concurrency=settings.model_concurrency,
+                timeout=settings.model_timeout,
+                ready=starter_ready,
+            )
+            stack.push_async_callback(backend.close)
+            starter = settings.model if starter_ready else None
+            sources.append(Source(ENVIRONMENT_BACKEND, backend, starter=starter))
+        for name, entry in settings.file.backends.items():
+            transport = _transport(name, entry, settings)
+            stack.push_async_callback(transport.close)
+            sources.append(Source(name, transport, discover=entry.discover))
+        default = settings.model or settings.file.default_model
+        yield Catalog(sources, settings.file.models, default, settings.context_window)
+
+
+def _transport(name: str, entry: BackendEntry, settings: Settings) -> Backend | Provider:
+    key = os.environ[entry.api_key_env].strip() if entry.api_key_env else None
+    concurrency = entry.concurrency or settings.model_concurrency
+    timeout = entry.timeout or settings.model_timeout
+    if entry.provider != "openai":
+        return Provider(name, entry, key, concurrency=concurrency, timeout=timeout)
+    assert entry.url
+    return Backend(entry.url, key, concurrency=concurrency, timeout=timeout)

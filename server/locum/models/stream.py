@@ -65,9 +65,9 @@ _decode = msgspec.json.Decoder(_Chunk).decode
 
 
 class ReplyReader:
-    def __init__(self) -> None:
+    def __init__(self, pieces: list[str]) -> None:
         self.chunks = 0
-        self.pieces: list[str] = []
+        self.pieces = pieces
         self._characters = 0
         self._partial_line = b""
         self._calls: list[_Call] = []

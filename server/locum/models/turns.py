@@ -24,6 +24,22 @@ def without_system(messages: list[ChatMessage]) -> list[ChatMessage]:
     return alternating([{**m, "role": "user"} if m["role"] == "system" else m for m in messages])
 
 
+def without_calls(messages: list[ChatMessage]) -> list[ChatMessage]:
+    """Each call and its result become words in a turn of the user's."""
+    plain: list[ChatMessage] = []
+    asked: dict[str, dict[str, str]] = {}
+    for message in messages:
+        if message["role"] == "tool":
+            call = asked[message["tool_call_id"]]
+            result = f"The function {call['name']}({call['arguments']}) returned:\n{message['content']}"
+            plain.append({"role": "user", "content": result})
+        elif "tool_calls" in message:
+            asked |= {call["id"]: call["function"] for call in message["tool_calls"]}
+        else:
+            plain.append(message)
+    return plain
+
+
 def instructed(messages: list[ChatMessage], text: str) -> list[ChatMessage]:
     """Adds to the system message."""
     if messages and messages[0]["role"] == "system":

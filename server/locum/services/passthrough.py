@@ -11,6 +11,7 @@ from locum.models import failures
 from locum.models.catalog import Catalog
 from locum.models.images import MAX_IMAGES, as_data_url
 from locum.outbound.fetch import Fetcher
+from locum.settings_file import ENVIRONMENT_BACKEND
 
 
 class Passthrough:
@@ -27,14 +28,22 @@ class Passthrough:
             raise RequestError.missing("messages")
         await self._models.check(name)
         await self._inline_media(body["messages"])
+        source = ENVIRONMENT_BACKEND
         try:
-            model = await self._models.resolve(name)
-            async with self._models.backend.chat({**body, "model": model.name}, project) as response:
+            served = await self._models.locate(name)
+            backend, source = served.source.backend, served.source.name
+            if backend is None:
+                raise RequestError(
+                    f"The model '{name}' serves runs only: its back end does not speak Chat Completions.",
+                    param="model",
+                )
+            async with backend.chat({**body, "model": served.model.name}, project) as response:
                 if response.status_code in (401, 403) or response.is_server_error:
                     raise failures.refused(response.status_code, response.text)
                 yield response
         except RunFailed as failure:
-            raise BadGateway(str(failure).replace("create the run", "send the request")) from None
+            advice = failures.reworded(str(failure), source)
+            raise BadGateway(advice.replace("create the run", "send the request")) from None
 
     async def _inline_media(self, messages: list[Any]) -> None:
         """A back end would fetch these addresses itself, from inside the network."""

@@ -4,7 +4,7 @@ SNIPPET = """\
 import warnings
 from openai import OpenAI
 
-warnings.filterwarnings("ignore", "The Assistants API")  # the SDK calls it deprecated
+warnings.simplefilter("ignore", DeprecationWarning)  # the SDK calls this API deprecated
 client = OpenAI(base_url={url}, api_key={key})
 assistant = client.beta.assistants.create(model={model}, instructions="Be brief.")
 thread = client.beta.threads.create(messages=[{{"role": "user", "content": "Why is the sky blue?"}}])

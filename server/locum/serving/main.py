@@ -13,7 +13,7 @@ from locum.domain.errors import RunFailed, SetupError
 from locum.domain.ids import new_id
 from locum.embedded.data_folder import claim_data_folder, kept_secret
 from locum.embedded.postgres import embedded_postgres
-from locum.embedded.starter import Starter, starter_model
+from locum.embedded.starter import Starter, with_models
 from locum.serving import http
 from locum.serving.banner import banner
 from locum.serving.workers import keep_worker
@@ -33,11 +33,7 @@ async def _serve(
 ) -> None:
     async with AsyncExitStack() as stack:
         settings = await _with_storage(given, stack)
-        starter = (
-            None if given.model_url else await stack.enter_async_context(starter_model(given.starter_model))
-        )
-        if starter:
-            settings = _with_starter(settings, starter)
+        settings, starter = await with_models(settings, stack)
         app = await stack.enter_async_context(running_app(settings, starter.ready if starter else None))
 
         key = None if given.api_key else settings.api_key
@@ -59,32 +55,17 @@ async def _with_storage(settings: Settings, stack: AsyncExitStack) -> Settings:
     return replace(settings, database_url=url, api_key=key)
 
 
-def _with_starter(settings: Settings, starter: Starter) -> Settings:
-    if settings.model not in (None, starter.name):
-        raise SetupError(
-            f"LOCUM_MODEL names '{settings.model}', but no back end serves it. Set LOCUM_MODEL_URL too, "
-            "or choose another starter model with LOCUM_STARTER_MODEL."
-        )
-    return replace(
-        settings,
-        model_url=starter.url,
-        model_api_key=None,
-        model=starter.name,
-        model_concurrency=starter.concurrency,
-        context_window=min(settings.context_window or starter.context_window, starter.context_window),
-    )
-
-
 async def _default_model(app: App) -> str | None:
     """A back end that is not up yet is no reason not to start."""
     models = app.services.models
     await models.names()
-    if models.problem:
-        log.warning("%s", str(models.problem).replace(", then create the run again", ""))
+    problems = [source.problem for source in models.sources if source.problem]
+    for problem in problems:
+        log.warning("%s", str(problem).replace(", then create the run again", ""))
     try:
-        return (await models.default()).name
+        return await models.default_name()
     except RunFailed as failure:
-        if not models.problem:
+        if not problems:
             log.warning("%s", failure)
         return None
 

@@ -10,7 +10,7 @@ from locum.domain.errors import RunFailed
 from locum.domain.runs import Invocation
 from locum.domain.tools import JsonFormat, SchemaFormat
 from locum.models import turns
-from locum.models.chat import Abilities, ChatMessage, ChatModel, ChatRequest, Reply, TextSink
+from locum.models.chat import ChatMessage, ChatModel, ChatRequest, Reply, TextSink, text_length
 from locum.models.failures import SchemaRefused, ToolsRefused
 from locum.models.helping import checks, emulation
 from locum.models.helping.checks import Mistake
@@ -19,25 +19,34 @@ from locum.models.helping.sieve import Sieve
 log = logging.getLogger("locum")
 
 _ATTEMPTS = 3
-_BYTES_A_TOKEN = 4
-# No window is so small that a shorter prompt overflows it.
-_LONG_PROMPT_BYTES = 6000
+_CHARACTERS_A_TOKEN = 4
+_MOST_CHARACTERS_A_TOKEN = 8
+_SMALLEST_WINDOW = 2048
 
 
 class HelpedModel:
     """A `ChatModel` whose replies meet the request. One that does so unaided is asked exactly once."""
 
-    def __init__(self, model: ChatModel, abilities: Abilities) -> None:
+    def __init__(self, model: ChatModel) -> None:
         self.name = model.name
         self.window = model.window
         self.unaided = model
-        self.abilities = abilities
+        self.abilities = model.abilities
         # Text that has gone out cannot be mended, so JSON streams only from a model that has got it right
         # before and never wrong.
         self.keeps_formats: bool | None = None
 
     async def complete(self, request: ChatRequest, project: int, on_text: TextSink) -> Reply:
-        return await _Exchange(self, request, project, on_text).run()
+        reply = await _Exchange(self, request, project, on_text).run()
+        read = reply.prompt_tokens or 0
+        if read >= _SMALLEST_WINDOW // 2 and text_length(request.messages) > read * _MOST_CHARACTERS_A_TOKEN:
+            log.warning(
+                "The back end of %s read only %d tokens of a much longer prompt, so it seems to cut prompts. "
+                "Set LOCUM_CONTEXT_WINDOW to the window that it really uses.",
+                self.name,
+                read,
+            )
+        return reply
 
 
 class _Cut(Exception):
@@ -246,16 +255,13 @@ def _is_cut_off(sent: ChatRequest, reply: Reply) -> bool:
 
 def _newer_half(messages: list[ChatMessage]) -> list[ChatMessage] | None:
     questions = [at for at, message in enumerate(messages) if message["role"] == "user"]
-    if len(questions) < 2 or len(msgspec.json.encode(messages)) < _LONG_PROMPT_BYTES:
+    if len(questions) < 2 or text_length(messages) < _SMALLEST_WINDOW * 2:
         return None
     system = [message for message in messages[:1] if message["role"] == "system"]
     return system + messages[questions[len(questions) // 2] :]
 
 
 def _estimate(sent: ChatRequest, reply: Reply) -> Usage:
-    texts = [message["content"] for message in sent.messages if isinstance(message["content"], str)]
-    asked, written = (
-        msgspec.json.encode((texts, sent.functions)),
-        msgspec.json.encode((reply.text, reply.calls)),
-    )
-    return Usage.of(len(asked) // _BYTES_A_TOKEN + 1, len(written) // _BYTES_A_TOKEN + 1)
+    asked = text_length(sent.messages) + len(msgspec.json.encode(sent.functions))
+    written = len(reply.text) + sum(len(call.name + call.arguments) for call in reply.calls)
+    return Usage.of(asked // _CHARACTERS_A_TOKEN + 1, written // _CHARACTERS_A_TOKEN + 1)
