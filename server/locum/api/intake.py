@@ -1,9 +1,12 @@
 """Bounds the requests that a process holds at once, and the bytes of their bodies."""
 
 import asyncio
+import re
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 
-from litestar.types import ASGIApp, Message, Receive, ReceiveMessage, Scope, Send
+from litestar.types import ASGIApp, HTTPDisconnectEvent, Message, Receive, ReceiveMessage, Scope, Send
 
 from locum.api.call import MAX_BODY_BYTES
 from locum.api.errors import error_body
@@ -16,7 +19,7 @@ BODY_BUDGET_BYTES = 4 * MAX_BODY_BYTES
 
 _RELAYED_PATHS = ("/chat/completions", "/embeddings")
 _SMALL_BODY_BYTES = 32 * 2**10
-_UPLOAD_PATH = "/v1/files"
+_UPLOAD_PATH = re.compile(r"/v1/(files|uploads/[^/]+/parts)/?")
 # An upload is written away as it arrives.
 _UPLOAD_BYTES = 2**20
 _MAX_WAITING = 256
@@ -34,19 +37,30 @@ class Intake:
         self._bytes_freed = asyncio.Event()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        project, size = scope["auth"].project, _weight(scope)
-        if not size:
+        project, size = scope["auth"].project, _announced_size(scope)
+        if size <= _SMALL_BODY_BYTES:
             return await self._count(project, scope, receive, send)
-        receive = _impatient(receive)
+        body = _Body(receive)
+        # Some clients announce no size, however little they send.
+        if await body.is_small():
+            return await self._count(project, scope, body.receive, send)
+        size = min(size, _UPLOAD_BYTES if _UPLOAD_PATH.fullmatch(scope["path"]) else MAX_BODY_BYTES)
         if not await self._wait_for_room(project, size):
-            return await _overloaded(receive, send, "too many large requests are")
+            return await _overloaded(body.receive, send, "too many large requests are")
         self._bytes.take(project, size)
-        try:
-            return await self._count(project, scope, receive, send)
-        finally:
-            self._bytes.give_back(project, size)
+
+        def keep_only(needed: int) -> None:
+            nonlocal size
+            self._bytes.give_back(project, max(size - needed, 0))
+            size = min(size, needed)
             self._bytes_freed.set()
             self._bytes_freed.clear()
+
+        body.on_end = keep_only
+        try:
+            return await self._count(project, scope, body.receive, send)
+        finally:
+            keep_only(0)
 
     async def _count(self, project: int, scope: Scope, receive: Receive, send: Send) -> None:
         places = self._relayed if scope["path"].endswith(_RELAYED_PATHS) else self._requests
@@ -81,34 +95,46 @@ class Intake:
         return self._bytes.has_room(project, size)
 
 
-def _weight(scope: Scope) -> int:
-    """The bytes of the body that may be in memory at once; 0 if they are too few to count."""
-    size = 0
+def _announced_size(scope: Scope) -> int:
     for name, value in scope["headers"]:
         if name == b"content-length":
-            size = int(value)
-        elif name == b"transfer-encoding":
-            size = MAX_BODY_BYTES
-    if size <= _SMALL_BODY_BYTES:
-        return 0
-    return min(size, _UPLOAD_BYTES if scope["path"] == _UPLOAD_PATH else MAX_BODY_BYTES)
+            return int(value)
+        if name == b"transfer-encoding":
+            return MAX_BODY_BYTES
+    return 0
 
 
-def _impatient(receive: Receive) -> Receive:
-    """A body that stops arriving must not keep its room."""
-    is_arriving = True
+class _Body:
+    """A body that may be large. One that stops arriving counts as a disconnection, to free its room."""
 
-    async def next_message() -> ReceiveMessage:
-        nonlocal is_arriving
-        try:
-            async with asyncio.timeout(_STALL_SECONDS if is_arriving else None):
-                message = await receive()
-        except TimeoutError:
-            return {"type": "http.disconnect"}
-        is_arriving = bool(message.get("more_body"))
+    def __init__(self, receive: Receive) -> None:
+        self.on_end: Callable[[int], None] = lambda size: None
+        self._receive = receive
+        self._read_ahead: deque[ReceiveMessage] = deque()
+        self._size = 0
+        self._is_arriving = True
+
+    async def is_small(self) -> bool:
+        while self._is_arriving and self._size <= _SMALL_BODY_BYTES:
+            self._read_ahead.append(await self._next())
+        return self._size <= _SMALL_BODY_BYTES
+
+    async def receive(self) -> ReceiveMessage:
+        message = self._read_ahead.popleft() if self._read_ahead else await self._next()
+        if not self._is_arriving:
+            self.on_end(self._size)
         return message
 
-    return next_message
+    async def _next(self) -> ReceiveMessage:
+        try:
+            async with asyncio.timeout(_STALL_SECONDS if self._is_arriving else None):
+                message = await self._receive()
+        except TimeoutError:
+            message = HTTPDisconnectEvent(type="http.disconnect")
+        self._is_arriving = bool(message.get("more_body"))
+        if message["type"] == "http.request":
+            self._size += len(message["body"])
+        return message
 
 
 async def _overloaded(receive: Receive, send: Send, what: str) -> None:
