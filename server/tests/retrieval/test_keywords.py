@@ -77,7 +77,7 @@ def bm25(query, passages):
     average = sum(count.total() for count in counts) / len(counts)
     scores, ideal = Counter(), 0
     for term, weight in query_terms(query).weights.items():
-        holders = sum(term in count for count in counts)
+        holders = max(1, sum(term in count for count in counts))
         worth = weight * math.log(1 + (len(counts) - holders + 0.5) / (holders + 0.5))
         ideal += worth
         for passage, count in zip(passages, counts, strict=True):
