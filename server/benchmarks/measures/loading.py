@@ -31,7 +31,7 @@ async def ingest(bench: Bench) -> AsyncIterator[Row]:
         await locum.turn(Question())
         began = time.perf_counter()
         idle = await _chat_p95(locum, lambda: time.perf_counter() - began > 5 * bench.sizes.seconds)
-        arguments = [*COMMAND, "ingest", "pdfs"]
+        arguments = [*COMMAND, "ingest", "pdfs", "--url", locum.http.url]
         command = Command(arguments, folder, folder / "ingest.log", environment(locum.site))
         began = time.perf_counter()
         async with asyncio.TaskGroup() as group:
