@@ -47,6 +47,7 @@ CREATE INDEX blobs_by_expiry ON blobs (expires_at) WHERE expires_at IS NOT NULL;
 
 CREATE TABLE blob_pieces (
     start bigint NOT NULL,
+    project_id integer NOT NULL,
     blob_id text COLLATE "C" NOT NULL REFERENCES blobs ON DELETE CASCADE,
     data bytea NOT NULL,
     PRIMARY KEY (blob_id, start)

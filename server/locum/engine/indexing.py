@@ -86,7 +86,8 @@ class Indexer:
         if file.bytes > MAX_FILE_BYTES:
             raise ExtractionFailed(f"A file of more than {MAX_FILE_BYTES >> 20} MiB cannot be searched.")
         with tempfile.NamedTemporaryFile(prefix=_COPY_PREFIX) as copy:
-            async for piece in blobs.read(self._db, await blobs.of_file(self._db, file.project_id, file.id)):
+            sizes = await blobs.of_file(self._db, file.project_id, file.id)
+            async for piece in blobs.read(self._db, file.project_id, sizes):
                 await asyncio.to_thread(copy.write, piece)
             copy.flush()
             return await self._extractor.text_of(Path(copy.name), file.filename)

@@ -61,7 +61,7 @@ class Library:
     async def image(self, project: int, file_id: str) -> tuple[str, bytes]:
         """Its content type and its bytes."""
         content_type = await image_type(self._db, project, await files.table.get(self._db, project, file_id))
-        pieces = blobs.read(self._db, await blobs.of_file(self._db, project, file_id))
+        pieces = blobs.read(self._db, project, await blobs.of_file(self._db, project, file_id))
         return content_type, b"".join([piece async for piece in pieces])
 
 

@@ -72,7 +72,7 @@ class Files:
         file = await files.table.get(self._db, caller.project, id)
         if file.purpose in DOCUMENT_PURPOSES and not caller.may_inspect:
             raise RequestError(f"Not allowed to download files of purpose: {file.purpose}")
-        return file, blobs.read(self._db, await blobs.of_file(self._db, caller.project, id))
+        return file, blobs.read(self._db, caller.project, await blobs.of_file(self._db, caller.project, id))
 
     async def delete(self, project: int, id: str) -> None:
         async with self._db.transaction() as tx:

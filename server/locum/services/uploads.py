@@ -37,7 +37,7 @@ class Uploads:
         upload = await _pending(self._db, project, id)
         sizes = _chosen(upload, await blobs.of_upload(self._db, project, id), completion.part_ids)
         if completion.md5:
-            await self._check_md5(sizes, completion.md5)
+            await self._check_md5(project, sizes, completion.md5)
         async with self._db.transaction() as tx:
             await _pending(tx, project, id)
             file = await self._files.insert(tx, project, await uploads.draft(tx, project, id), sizes)
@@ -52,9 +52,9 @@ class Uploads:
         await blobs.delete_expired(self._db)
         await uploads.forget_old(self._db)
 
-    async def _check_md5(self, sizes: dict[str, int], expected: str) -> None:
+    async def _check_md5(self, project: int, sizes: dict[str, int], expected: str) -> None:
         digest = hashlib.md5(usedforsecurity=False)
-        async for piece in blobs.read(self._db, sizes):
+        async for piece in blobs.read(self._db, project, sizes):
             digest.update(piece)
         if digest.hexdigest() != expected.lower():
             raise RequestError(

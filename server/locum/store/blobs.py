@@ -15,7 +15,7 @@ _APPEND = """
         INSERT INTO blobs (project_id, id, bytes, expires_at) VALUES ($1, $2, length($4::bytea), $5)
         ON CONFLICT (id) DO UPDATE SET bytes = blobs.bytes + excluded.bytes, expires_at = $5
     )
-    INSERT INTO blob_pieces (blob_id, start, data) VALUES ($2, $3, $4)
+    INSERT INTO blob_pieces (project_id, blob_id, start, data) VALUES ($1, $2, $3, $4)
     RETURNING set_config('synchronous_commit', 'off', true)
 """
 
@@ -67,13 +67,13 @@ async def delete_of_upload(db: Executor, project: int, upload_id: str) -> None:
     await db.execute("DELETE FROM blobs WHERE project_id = $1 AND upload_id = $2", project, upload_id)
 
 
-async def read(db: Executor, sizes: dict[str, int]) -> AsyncIterator[bytes]:
-    """`sizes` comes from `of_file` or `of_upload`, which check the owner."""
+async def read(db: Executor, project: int, sizes: dict[str, int]) -> AsyncIterator[bytes]:
+    """`sizes` has the blobs to read, in order."""
     for blob_id, size in sizes.items():
         start = 0
         while start < size:
-            query = "SELECT data FROM blob_pieces WHERE blob_id = $1 AND start = $2"
-            if not (piece := await db.fetchval(query, blob_id, start)):
+            query = "SELECT data FROM blob_pieces WHERE project_id = $1 AND blob_id = $2 AND start = $3"
+            if not (piece := await db.fetchval(query, project, blob_id, start)):
                 raise _gone()
             start += len(piece)
             yield piece

@@ -48,7 +48,7 @@ async def first_bytes(db: Executor, project: int, id: str) -> bytes:
     """Enough to tell what kind of file it is."""
     query = """
         SELECT substring(data FOR 300) FROM blobs JOIN blob_pieces ON blob_id = id
-        WHERE project_id = $1 AND file_id = $2 AND position = 1 AND start = 0
+        WHERE blobs.project_id = $1 AND file_id = $2 AND position = 1 AND start = 0
     """
     return await db.fetchval(query, project, id) or b""
 
