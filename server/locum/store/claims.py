@@ -243,27 +243,30 @@ def _message_values(message: Message | None) -> tuple[object, ...]:
     return message.id, message.status, message.content, message.attachments, message.incomplete_details
 
 
+# Row by row: these tables are often empty when they are analysed, and joins planned for that are quadratic.
 _RENEW = f"""
     WITH held (project_id, id, epoch) AS (SELECT * FROM unnest($1::integer[], $2::text[], $3::integer[])),
     free AS (
-        SELECT project_id, id, job_id FROM runs JOIN held USING (project_id, id, epoch)
-        WHERE status = 'in_progress' FOR NO KEY UPDATE OF runs SKIP LOCKED
+        SELECT run.* FROM held, LATERAL (
+            SELECT project_id, id, job_id, expires_at FROM runs
+            WHERE (project_id, id, epoch) = (held.project_id, held.id, held.epoch) AND status = 'in_progress'
+            FOR NO KEY UPDATE SKIP LOCKED
+        ) run
     ),
     job AS (
         UPDATE pgqueuer SET execute_after = {_LEASE} WHERE id = ANY (ARRAY(
-            SELECT id FROM pgqueuer WHERE id IN (SELECT job_id FROM free) FOR NO KEY UPDATE SKIP LOCKED
+            SELECT (SELECT id FROM pgqueuer WHERE id = job_id FOR NO KEY UPDATE SKIP LOCKED) FROM free
         ))
     ),
     expiry AS (
         UPDATE runs SET expires_at = extract(epoch FROM now()) + $5::integer FROM free
         WHERE (runs.project_id, runs.id) = (free.project_id, free.id)
-            AND expires_at < extract(epoch FROM now()) + $5 * 0.9
+            AND free.expires_at < extract(epoch FROM now()) + $5 * 0.9
     )
-    SELECT project_id, id, epoch FROM held
-    WHERE NOT EXISTS (
-        SELECT FROM runs WHERE (project_id, id, epoch) = (held.project_id, held.id, held.epoch)
-            AND status <> 'cancelling'
-    )
+    SELECT project_id, id, epoch FROM held WHERE (
+        SELECT status <> 'cancelling' FROM runs
+        WHERE (project_id, id, epoch) = (held.project_id, held.id, held.epoch)
+    ) IS NOT TRUE
 """
 
 

@@ -28,6 +28,8 @@ _SESSION = {
     # A process that is paused inside a transaction loses its locks before its leases run out.
     "idle_in_transaction_session_timeout": "5s",
 }
+# A heartbeat need not reach the disk, and its plan from an idle hour would not do for a burst.
+_HEARTBEAT_SESSION = _SESSION | {"synchronous_commit": "off", "plan_cache_mode": "force_custom_plan"}
 _UNREACHABLE = "The database is not reachable. Try again shortly."
 # Postgres itself said that it undid the statement.
 _REFUSALS = (
@@ -141,8 +143,8 @@ class Database(Pool):
     def __init__(self, url: str, size: int) -> None:
         super().__init__(self.connect, size)
         self.url = url
-        # One connection that requests cannot crowd out, for statements that never wait for a lock.
-        self.reserved = Pool(self._connect, 1)
+        # One connection that requests cannot crowd out, for heartbeats. They must wait for no lock.
+        self.reserved = Pool(lambda: self._connect(_HEARTBEAT_SESSION), 1)
         self.is_reachable = True
         self._is_silent = False
         self._connections: WeakSet[asyncpg.Connection] = WeakSet()
@@ -165,9 +167,9 @@ class Database(Pool):
         """A connection outside the pool. The caller closes it, and so does the watch."""
         if self._is_silent:
             raise Unavailable(_UNREACHABLE)
-        return await self._connect()
+        return await self._connect(_SESSION)
 
-    async def _connect(self) -> asyncpg.Connection:
+    async def _connect(self, session: dict[str, str]) -> asyncpg.Connection:
         try:
             connection = await asyncpg.connect(
                 self.url,
@@ -175,7 +177,7 @@ class Database(Pool):
                 command_timeout=_STATEMENT_SECONDS,
                 max_cached_statement_lifetime=0,
                 statement_cache_size=256,
-                server_settings=_SESSION,
+                server_settings=session,
             )
         except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
             raise Unavailable(_UNREACHABLE) from error

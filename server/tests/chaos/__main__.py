@@ -70,8 +70,8 @@ def unguarded(seed):
 @click.option("--count", default=1000)
 def streams(count):
     """Memory with many streams at once on one process, their tokens 50 ms apart."""
-    most, peak = uvloop.run(many_streams(_folder(), count))
-    click.echo(f"{most:,} streams at once, {peak / MB:.0f} MB at the peak")
+    most, peak, batch = uvloop.run(many_streams(_folder(), count))
+    click.echo(f"{most:,} streams at once, {batch:.1f} tokens a write, {peak / MB:.0f} MB at the peak")
     _verdict(most == count and peak < _MOST_MEMORY, f"{count:,} streams in under {_MOST_MEMORY // MB} MB")
 
 
