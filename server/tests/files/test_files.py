@@ -102,7 +102,7 @@ def test_a_bad_form_is_explained_and_leaves_nothing(server, sql, body, complaint
 
 
 def test_too_large_a_file_is_refused_before_it_is_sent(server):
-    with raw_request(server, "POST /v1/files", 600 * MIB) as connection:
+    with raw_request(server, "POST /v1/files", 600 * MIB, OPENING + bytes(40_000)) as connection:
         assert connection.recv(4096).startswith(b"HTTP/1.1 413")
 
 
