@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test check bench chaos lock
+.PHONY: run install test check bench chaos eval lock
 
 run: .venv/.runtime
 	@exec $(BIN)/locum serve $(ARGS)
@@ -22,6 +22,9 @@ bench: .venv/.dev
 
 chaos: .venv/.dev
 	cd server && ../$(BIN)/python -m tests.chaos $(ARGS)
+
+eval: .venv/.dev
+	cd server && ../$(BIN)/python -m evals $(ARGS)
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \

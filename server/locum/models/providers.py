@@ -58,8 +58,13 @@ class Provider:
 
     async def close(self) -> None:
         for model in self._models.values():
-            if self._entry.provider == "gemini":
-                await model.client.aio.aclose()
+            match self._entry.provider:
+                case "anthropic":
+                    await model.async_client.close()
+                case "gemini":
+                    await model.aclose()
+                case "bedrock":
+                    model.client.close()
 
     async def reply(self, body: Body, project: int, on_text: TextSink, pieces: list[str]) -> Reply:
         rest = None
@@ -103,10 +108,15 @@ class Provider:
     def _build(self, id: str) -> Any:
         entry = self._entry
         module, name = _INTEGRATIONS[entry.provider]
-        options = {"model": id, "base_url": entry.url, "api_key": self._key, "max_retries": 0}
-        if entry.provider == "bedrock":
+        options: dict[str, Any] = {"base_url": entry.url, "api_key": self._key, "max_retries": 0}
+        if entry.provider == "anthropic":
+            # Or else each request's copy of the model would make a client of its own.
+            options["async_client"] = import_module("anthropic").AsyncAnthropic(**options)
+        elif entry.provider == "bedrock":
             options |= {"region_name": entry.region, "timeout": int(self._timeout) + 1}
-        return getattr(import_module(module), name)(**{k: v for k, v in options.items() if v is not None})
+        return getattr(import_module(module), name)(
+            model=id, **{k: v for k, v in options.items() if v is not None}
+        )
 
     def _sampling(self, body: Body) -> dict[str, Any]:
         is_gemini = self._entry.provider == "gemini"

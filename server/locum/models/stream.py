@@ -137,7 +137,7 @@ class ReplyReader:
             ),
             None,
         )
-        if call is None:
+        if call is None or (not delta.id and _begins_another(call, delta.function)):
             call = _Call(delta.index, delta.id)
             self._calls.append(call)
         if function := delta.function:
@@ -146,6 +146,12 @@ class ReplyReader:
             text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
             call.arguments.append(text)
             self._characters += len(text)
+
+
+def _begins_another(call: _Call, function: _Function | None) -> bool:
+    if not (function and function.name and call.arguments and call.arguments[-1].endswith("}")):
+        return False
+    return isinstance(function.arguments, dict) or (function.arguments or "").startswith("{")
 
 
 def _usage_of(usage: _Usage | None) -> Usage | None:

@@ -101,7 +101,7 @@ async def _read(text: str) -> tuple[Any, bool]:
 def _repaired(text: str) -> Any:
     """Sees through fences, prose and loose syntax. The end of a cut-off text is never guessed."""
     start = min((at for at in (text.find("{"), text.find("[")) if at >= 0), default=0)
-    text = text[start : max(text.rfind("}"), text.rfind("]")) + 1] if _is_closed(text) else ""
+    text = text[start : max(text.rfind("}"), text.rfind("]")) + 1] if _is_one_whole(text) else ""
     if is_json(text):
         return msgspec.json.decode(text)
     if not text or len(text) > _LONGEST_REPAIRED:
@@ -114,9 +114,10 @@ def _repaired(text: str) -> Any:
         return None
 
 
-def _is_closed(text: str) -> bool:
+def _is_one_whole(text: str) -> bool:
     bare = re.sub(r'"(?:[^"\\]++|\\.?)*+"?', "", text)
-    return bare.count("{") == bare.count("}") and bare.count("[") == bare.count("]")
+    is_closed = bare.count("{") == bare.count("}") and bare.count("[") == bare.count("]")
+    return is_closed and not re.search(r"\}\s*+\{", bare)
 
 
 def _dump(value: Any) -> str:

@@ -1,0 +1,1 @@
+"""Measures tool use on small open models, through the HTTP API. docs/models.md has the method."""

@@ -1,0 +1,1 @@
+"""`locum doctor`: tries out what the settings name."""

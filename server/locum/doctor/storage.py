@@ -1,0 +1,73 @@
+"""Trials of the database and the embedder."""
+
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import asyncpg
+
+from locum.doctor.findings import Outcome
+from locum.domain.errors import SetupError
+from locum.embedded.data_folder import claim_data_folder
+from locum.embedded.postgres import embedded_postgres
+from locum.models.embeddings import Embedder
+from locum.models.remote_embeddings import RemoteEmbedder
+from locum.retrieval.local_embedder import LocalEmbedder
+from locum.retrieval.workers import Workers
+from locum.settings import Settings
+from locum.store.database import CONNECT_SECONDS
+
+_FACTS = """
+SELECT current_setting('server_version'), current_setting('server_encoding'),
+       (SELECT default_version FROM pg_available_extensions WHERE name = 'vector'),
+       has_schema_privilege('public', 'CREATE')
+"""
+
+
+async def try_database(settings: Settings) -> Outcome:
+    async with AsyncExitStack() as stack:
+        url = settings.database_url or await _embedded_url(settings.data_folder, stack)
+        try:
+            connection = await asyncpg.connect(url, timeout=CONNECT_SECONDS)
+            stack.push_async_callback(connection.close)
+            ((version, encoding, vector, may_create),) = await connection.fetch(_FACTS)
+        except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            cause = str(error) or "it does not answer"
+            return "failed", f"Cannot connect to Postgres: {cause}. Check LOCUM_DATABASE_URL."
+    if encoding != "UTF8":
+        return "failed", f"Its encoding is {encoding}. Create a database with ENCODING 'UTF8'."
+    if vector is None:
+        return "failed", "It has no pgvector. Install that extension on the Postgres server."
+    if not may_create:
+        return "failed", "Its user may not create tables. Grant it CREATE on the schema public."
+    return "ok", f"Postgres {version}, pgvector {vector}"
+
+
+async def _embedded_url(folder: Path, stack: AsyncExitStack) -> str:
+    try:
+        stack.enter_context(claim_data_folder(folder))
+    except SetupError:
+        # A running server has the folder. Its Postgres notes where it listens.
+        note = folder / "postgres" / "data" / "postmaster.pid"
+        try:
+            port, sockets = note.read_text(encoding="utf-8").splitlines()[3:5]
+        except (OSError, ValueError):
+            pass
+        else:
+            return f"postgresql://locum@/postgres?host={sockets}&port={port}"
+        raise
+    return await stack.enter_async_context(embedded_postgres(folder))
+
+
+async def try_embedder(settings: Settings) -> Outcome:
+    url, model = settings.embedding_url, settings.embedding_model
+    if bool(url) != bool(model):
+        return "failed", "Set both LOCUM_EMBEDDING_URL and LOCUM_EMBEDDING_MODEL, or neither."
+    async with AsyncExitStack() as stack:
+        workers = Workers(1)
+        stack.push_async_callback(workers.close)
+        embedder: Embedder = LocalEmbedder(workers)
+        if url and model:
+            embedder = RemoteEmbedder(url, model, settings.embedding_api_key)
+            stack.push_async_callback(embedder.close)
+        (vector,) = await embedder.embed_now(["A short trial."])
+        return "ok", f"{await embedder.identity()}, {len(vector)} dimensions"
