@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 
 from litestar.types import ASGIApp
 
@@ -16,6 +17,7 @@ from locum.engine.background import Background
 from locum.engine.queue import Queue
 from locum.engine.runner import Runner
 from locum.models.opening import open_models
+from locum.models.slots import FairSlots
 from locum.models.tokens import TokenCounter
 from locum.outbound.fetch import Fetcher
 from locum.retrieval.index import SearchIndexes
@@ -68,7 +70,9 @@ async def running_app(
         models = await stack.enter_async_context(open_models(settings, starter_ready))
         indexes = await stack.enter_async_context(open_indexes(settings, db))
 
-        facilities = Facilities(db, models, TokenCounter(), fetcher, Library(db, indexes))
+        facilities = Facilities(
+            db, models, TokenCounter(), fetcher, Library(db, indexes), _prompt_slots(settings)
+        )
         runner = Runner(facilities, settings)
         services = _services(facilities, indexes, runner)
         sweeps = (
@@ -83,6 +87,14 @@ async def running_app(
             stack.push_async_callback(cancel, asyncio.create_task(duty()))
         stack.push_async_callback(runner.hand_over)
         yield App(Gateway(application.create(services), settings.api_key), services, runner, queue)
+
+
+def _prompt_slots(settings: Settings) -> Callable[[str], FairSlots]:
+    limits = [
+        settings.model_concurrency,
+        *(each.concurrency or 0 for each in settings.file.backends.values()),
+    ]
+    return lru_cache(256)(lambda _: FairSlots(2 * max(limits)))
 
 
 def _services(facilities: Facilities, indexes: SearchIndexes, runner: Runner) -> Services:

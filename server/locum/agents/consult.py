@@ -65,7 +65,8 @@ async def consult(context: RunContext, brief: Brief, on_text: TextSink) -> Reply
         reasoning_effort=run.reasoning_effort,
         is_watched=context.output.is_watched,
     )
-    return await _Call(context, model, brief).make(template, on_text)
+    async with context.facilities.prompt_slots(model.name).take(context.claim.project):
+        return await _Call(context, model, brief).make(template, on_text)
 
 
 async def aside(context: RunContext, prompt: str, max_tokens: int) -> str:

@@ -1,6 +1,8 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from locum.models.catalog import Catalog
+from locum.models.slots import FairSlots
 from locum.models.tokens import TokenCounter
 from locum.outbound.fetch import Fetcher
 from locum.retrieval.library import Library
@@ -16,3 +18,5 @@ class Facilities:
     tokens: TokenCounter
     fetcher: Fetcher
     library: Library
+    # By model name. A prompt can take megabytes, so runs far back in the line wait without one.
+    prompt_slots: Callable[[str], FairSlots]

@@ -95,10 +95,12 @@ def _text(part: TextPart) -> str:
 
 
 def _content(parts: list[Part]) -> str | list[dict[str, object]]:
-    texts = [_text(part) for part in parts if isinstance(part, TextPart)]
-    if len(texts) == len(parts):
-        return "\n\n".join(texts)
-    return [_part(part) for part in parts]
+    texts = []
+    for part in parts:
+        if not isinstance(part, TextPart):
+            return [_part(part) for part in parts]
+        texts.append(_text(part))
+    return "\n\n".join(texts)
 
 
 def _part(part: Part) -> dict[str, object]:

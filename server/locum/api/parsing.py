@@ -9,11 +9,13 @@ from msgspec import Struct
 
 from locum.domain.assistants import AssistantSettings
 from locum.domain.common import Changes
-from locum.domain.errors import RequestError
+from locum.domain.errors import RequestError, TooLarge
 
 S = TypeVar("S", bound=Struct)
 
 MAX_DEPTH = 64
+# Decoded, a value takes many times its bytes.
+MAX_VALUES = 1_000_000
 # Inside these a null is the client's own data.
 _FREE_FORM = frozenset({"parameters", "schema"})
 # A null cannot clear these; the protocol has no assistant without them.
@@ -40,6 +42,9 @@ _MSGSPEC_TYPES = {
 
 def decode(body: bytes) -> dict[str, Any]:
     """An absent body is an empty one."""
+    containers = body.count(b"{") + body.count(b"[")
+    if containers + body.count(b",") > MAX_VALUES:
+        raise TooLarge(f"The body has more than {MAX_VALUES:,} brackets and commas.")
     try:
         data = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf").strip() or b"{}")
     except RecursionError:
@@ -53,7 +58,7 @@ def decode(body: bytes) -> dict[str, Any]:
         ) from None
     if not isinstance(data, dict | None):
         raise RequestError(f"The body must be a JSON object, but it is {_JSON_TYPES[type(data)]}.")
-    if body.count(b"{") + body.count(b"[") > MAX_DEPTH:
+    if containers > MAX_DEPTH:
         _check_depth(data)
     return data or {}
 

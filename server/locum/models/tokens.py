@@ -21,6 +21,7 @@ _WORDS = r"""'(?:[sdmt]|ll|ve|re)| ?\p{L}{1,64}| ?\p{N}{1,64}| ?[^\s\p{L}\p{N}]{
 _RETRY_SECONDS = 600
 _DOWNLOAD_SECONDS = 20
 _BYTES_A_TOKEN = 3
+_REMEMBERED = 100_000
 
 
 async def vocabulary_folder() -> Path:
@@ -46,12 +47,21 @@ class TokenCounter:
         self._encoding: tiktoken.Encoding | None = None
         self._loading = asyncio.Lock()
         self._next_try = 0.0
+        # By the text's hash, since a long thread is counted again on every turn.
+        self._counts: dict[int, int] = {}
 
     async def count(self, texts: Sequence[str]) -> list[int]:
         encoding = self._encoding or await self._load()
         if encoding is None:
             return [len(text.encode()) // _BYTES_A_TOKEN + 1 for text in texts]
-        return await asyncio.to_thread(lambda: [len(encoding.encode_ordinary(text)) for text in texts])
+        if len(self._counts) > _REMEMBERED:
+            self._counts = {}
+        counts = self._counts
+        if new := [text for text in texts if hash(text) not in counts]:
+            counts |= await asyncio.to_thread(
+                lambda: {hash(text): len(encoding.encode_ordinary(text)) for text in new}
+            )
+        return [counts[hash(text)] for text in texts]
 
     async def _load(self) -> tiktoken.Encoding | None:
         async with self._loading:

@@ -1,6 +1,7 @@
 """A thread's past as a model needs it: its messages, and the tool calls that led to them."""
 
-from msgspec import Struct, convert
+from msgspec import Struct
+from msgspec.json import Decoder
 
 from locum.domain.runs import Claim, ToolCalls
 from locum.domain.threads import Part, Role
@@ -22,12 +23,15 @@ class Called(Struct):
     details: ToolCalls
 
 
+_parts = Decoder(list[Part]).decode
+_calls = Decoder(ToolCalls).decode
+
 _BEFORE = """
-    (SELECT seq, run_id, role, content FROM messages
+    (SELECT seq, run_id, role, content::text FROM messages
      WHERE thread_id = $2 AND project_id = $1 AND seq < $4 AND run_id IS DISTINCT FROM $3
      ORDER BY seq DESC LIMIT $5)
     UNION ALL
-    (SELECT seq, run_id, NULL, step_details FROM steps
+    (SELECT seq, run_id, NULL, step_details::text FROM steps
      WHERE thread_id = $2 AND project_id = $1 AND seq < $4 AND run_id <> $3
         AND type = 'tool_calls' AND status = 'completed'
      ORDER BY seq DESC LIMIT $5)
@@ -39,8 +43,8 @@ async def before(db: Executor, claim: Claim, position: int, limit: int) -> list[
     """Newest first, and without what the claimed run itself has added."""
     rows = await db.fetch(_BEFORE, claim.project, claim.run.thread_id, claim.run.id, position, limit)
     return [
-        Said(seq, run_id, role, convert(body, list[Part]))
+        Said(seq, run_id, role, _parts(body))
         if role
-        else Called(seq, run_id, convert(body, ToolCalls))
+        else Called(seq, run_id, _calls(body))
         for seq, run_id, role, body in rows
     ]

@@ -91,6 +91,8 @@ def test_an_oversized_body(server):
     body = b" " * (33 * 2**20)
     for content in (body, iter([body])):
         assert "32 MiB" in error_of(server.http.post("/threads", content=content), 413)["message"]
+    crowded = b'{"messages": [' + b"{}," * 1_000_000 + b"{}]}"
+    assert "brackets and commas" in error_of(server.http.post("/threads", content=crowded), 413)["message"]
 
 
 def test_nul_characters_are_kept(client, model):
