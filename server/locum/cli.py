@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from locum.doctor.command import doctor
 from locum.domain.errors import SetupError
 
 
@@ -20,6 +21,9 @@ class _Commands(click.Group):
 @click.version_option(package_name="locum")
 def main() -> None:
     """A self-hosted server for the Assistants API. Settings are LOCUM_* environment variables."""
+
+
+main.add_command(doctor)
 
 
 @main.command()
