@@ -127,7 +127,7 @@ async def serve(app: App, listener: socket.socket, stopping: Stopping, drain_sec
     stopping.starting = None
     # What exists by now lives as long as the process, so the collector need not look at it again.
     gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
+    gc.set_threshold(20_000, 4, 4)
     serving = asyncio.create_task(server.serve([listener]))
     await first_of(stopping.asked.wait(), asyncio.wait([serving]))
 

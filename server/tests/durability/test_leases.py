@@ -8,7 +8,7 @@ _BURST = """
         INSERT INTO threads (created_at, project_id, id, metadata, tool_resources)
         SELECT 1, 1, id, '{}', '{}' FROM numbers
     ),
-    jobs AS (INSERT INTO pgqueuer (id, priority, status, entrypoint) SELECT n, 0, 'queued', 'run' FROM numbers)
+    job AS (INSERT INTO pgqueuer (id, priority, status, entrypoint) SELECT n, 0, 'queued', 'run' FROM numbers)
     INSERT INTO runs (created_at, expires_at, job_id, project_id, id, thread_id, assistant_id, status,
         settings, resources, metadata)
     SELECT 1, 1, n, 1, id, id, 'asst_1', 'in_progress', '{}', '{}', '{}' FROM numbers
