@@ -27,15 +27,21 @@ async def answer(context: RunContext, brief: Brief) -> Reply:
     else:
         reply = await consult(context, brief, output.write)
 
+    _end_message(output, reply)
+    return reply
+
+
+def _end_message(output: Output, reply: Reply) -> None:
+    is_filtered = reply.finish == "content_filter"
     if reply.finish == "length":
         output.end_message("max_tokens")
         raise CapReached("max_completion_tokens")
-    if (
-        not output.end_message("content_filter" if reply.finish == "content_filter" else None)
-        and not reply.calls
-    ):
+    if output.is_speaking or reply.calls:
+        output.end_message("content_filter" if is_filtered else None)
+    elif is_filtered:
+        raise RunFailed("The model back end's content filter withheld the answer.", "invalid_prompt")
+    else:
         raise RunFailed("The model gave an empty answer. Create the run again, or try another model.")
-    return reply
 
 
 async def _emit(output: Output, items: list[str | Passage]) -> None:

@@ -84,9 +84,8 @@ async def _search_on_offer(context: RunContext, rounds: list[Round]) -> Function
     ):
         return None
     tool = await searching.file_search_of(context)
-    is_forced = isinstance(run.tool_choice, NamedFileSearch) or (
-        run.tool_choice == "required" and len(run.tools) == 1
-    )
+    is_alone = not any(isinstance(other, FunctionTool) for other in run.tools)
+    is_forced = isinstance(run.tool_choice, NamedFileSearch) or (run.tool_choice == "required" and is_alone)
     return tool.function if tool.has_files or is_forced else None
 
 

@@ -7,14 +7,14 @@ from msgspec import Struct, structs
 
 from locum.agents import transcript
 from locum.agents.context import RunContext
-from locum.agents.images import with_images
+from locum.agents.images import has_older_images, with_images
 from locum.agents.prompt import Meter, Prompt, fit
 from locum.agents.rounds import Round
 from locum.domain.common import Usage
 from locum.domain.errors import LocumError, RunFailed
 from locum.domain.runs import Claim, RunCut
 from locum.domain.tools import Function
-from locum.models.chat import ChatModel, ChatRequest, ImagesRefused, PromptTooLong, Reply, TextSink
+from locum.models.chat import ChatModel, ChatRequest, PromptTooLong, Reply, TextSink
 from locum.tools.file_search import MAX_TOKENS, Passage, for_the_model
 
 _ANSWER_TOKENS = 4096
@@ -119,8 +119,9 @@ class _Call:
                 reply = await self._model.complete(request, context.claim.project, on_text)
             except PromptTooLong as refusal:
                 prompt = await self._shorten(prompt, request, refusal)
-            except ImagesRefused:
-                if not older_images or messages is prompt.messages:
+            except RunFailed:
+                # Back ends refuse an image in many words, and an old one must not spoil every later run.
+                if not older_images or context.output.is_speaking or not has_older_images(prompt.messages):
                     raise
                 older_images = False
             else:

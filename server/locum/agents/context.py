@@ -16,6 +16,10 @@ class Output(Protocol):
     def is_watched(self) -> bool:
         """Whether anyone reads the text as it comes."""
 
+    @property
+    def is_speaking(self) -> bool:
+        """Whether a message is open."""
+
     async def write(self, pieces: list[str]) -> None:
         """Adds text to the answer, beginning a message if none is open."""
 
@@ -31,8 +35,8 @@ class Output(Protocol):
     def charge(self, usage: Usage) -> None:
         """Counts a model call. The next step to end reports it."""
 
-    def end_message(self, cut: MessageCut | None = None) -> bool:
-        """Ends the open message, and says whether there was one. It is stored with the next checkpoint."""
+    def end_message(self, cut: MessageCut | None = None) -> None:
+        """Ends the open message, if any. It is stored with the next checkpoint."""
 
 
 @dataclass(frozen=True, slots=True)

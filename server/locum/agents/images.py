@@ -5,12 +5,13 @@ from functools import partial
 from typing import Any
 
 from locum.agents.context import RunContext
+from locum.agents.transcript import IMAGE_LEFT_OUT
 from locum.domain.errors import RequestError, RunFailed
 from locum.models.chat import ChatMessage
 from locum.models.images import MAX_IMAGES, as_data_url, data_url
 from locum.store.database import patiently
 
-_LEFT_OUT = {"type": "text", "text": "[An image that is no longer available]"}
+_LEFT_OUT = {"type": "text", "text": IMAGE_LEFT_OUT}
 
 
 async def with_images(context: RunContext, messages: list[ChatMessage], *, older: bool) -> list[ChatMessage]:
@@ -25,7 +26,7 @@ async def with_images(context: RunContext, messages: list[ChatMessage], *, older
     ]
     if not places:
         return messages
-    newest = max((at for at, message in enumerate(messages) if message["role"] == "user"), default=None)
+    newest = _newest(messages)
     if sum(at == newest for at, _ in places) > MAX_IMAGES:
         raise RunFailed(f"A message may have at most {MAX_IMAGES} images.", "invalid_prompt")
     wanted = [(at, place) for at, place in places if older or at == newest][-MAX_IMAGES:]
@@ -42,6 +43,16 @@ async def with_images(context: RunContext, messages: list[ChatMessage], *, older
         content = filled[at]["content"]
         filled[at] = {**filled[at], "content": [*content[:place], part, *content[place + 1 :]]}
     return filled
+
+
+def has_older_images(messages: list[ChatMessage]) -> bool:
+    return any(not isinstance(message["content"], str) for message in messages[: _newest(messages)])
+
+
+def _newest(messages: list[ChatMessage]) -> int:
+    return max(
+        (at for at, message in enumerate(messages) if message["role"] == "user"), default=len(messages)
+    )
 
 
 async def _load(context: RunContext, part: dict[str, Any]) -> dict[str, Any] | RequestError:

@@ -57,12 +57,12 @@ async def fit(
     """
     system: Group = [{"role": "system", "content": instructions}] if instructions else []
     tools: Group = [{"content": msgspec.json.encode(functions).decode()}] if functions else []
-    page = await anext(past)
-    question, older_rounds = page[:1], rounds[:-1][::-1]
+    unanswered, question, earlier = await _up_to_newest_message(past)
+    older_rounds = [*reversed(rounds[:-1]), *unanswered]
     if preface:
-        question = [_prefaced(question[0] if question else [], preface)]
-    essentials = [system + tools, *question, *rounds[-1:]]
-    groups = [*essentials, *older_rounds, *page[1:]]
+        question = _prefaced(question, preface)
+    essentials = [system + tools, question, *rounds[-1:]]
+    groups = [*essentials, *older_rounds, *earlier]
     sizes = await meter.sizes(groups)
     while True:
         if not meter.is_counting and sum(sizes) > count_above:
@@ -84,8 +84,19 @@ async def fit(
     while is_cut and kept_past and kept_past[-1][0]["role"] != "user":
         kept_past.pop()
         size -= sizes.pop()
-    ordered = [system, *reversed(kept_past), *question, *reversed(kept_rounds), *rounds[-1:]]
+    ordered = [system, *reversed(kept_past), question, *reversed(kept_rounds), *rounds[-1:]]
     return Prompt([message for group in ordered for message in group], size, meter.is_counting)
+
+
+async def _up_to_newest_message(past: AsyncIterator[list[Group]]) -> tuple[list[Group], Group, list[Group]]:
+    """The calls of any run that broke off after it, the message itself, and the rest of its page."""
+    calls: list[Group] = []
+    async for page in past:
+        for at, group in enumerate(page):
+            if "tool_calls" not in group[0]:
+                return calls, group, page[at + 1 :]
+            calls.append(group)
+    return [], [], []
 
 
 def _prefaced(newest: Group, preface: str) -> Group:

@@ -9,11 +9,13 @@ from locum.agents.context import RunContext
 from locum.domain.runs import FunctionCall
 from locum.domain.threads import Part, TextPart
 from locum.models.chat import ChatMessage
+from locum.models.images import MAX_IMAGES
 from locum.store import history
 from locum.store.database import patiently
 
 Group = list[ChatMessage]
 
+IMAGE_LEFT_OUT = "[An image that is no longer available]"
 _FIRST_PAGE = 256
 _LARGEST_PAGE = 2048
 _QUESTION_MESSAGES = 3
@@ -22,30 +24,45 @@ _QUESTION_CHARACTERS = 2000
 
 async def newest_first(context: RunContext) -> AsyncIterator[list[Group]]:
     """Yields page by page, so that a long thread is read only as far as it can be used."""
-    run = context.claim.run
-    strategy = run.truncation_strategy
-    messages_left = strategy.last_messages if strategy.type == "last_messages" else None
     answered_runs: set[str | None] = set()
-    position, limit = history.NEWEST, min(messages_left or _FIRST_PAGE, _FIRST_PAGE)
-    while True:
-        entries = await patiently(
-            partial(history.before, context.facilities.db, context.claim, position, limit)
-        )
+    images = 0
+    async for entries in _pages(context, None, with_calls=True):
         groups: list[Group] = []
         for entry in entries:
             if isinstance(entry, history.Said):
                 answered_runs.add(entry.run_id)
-                groups.append([{"role": entry.role, "content": _content(entry.content)}])
-                if messages_left is not None and (messages_left := messages_left - 1) == 0:
-                    yield groups
-                    return
-            elif entry.run_id in answered_runs and entry.details.functions:
-                # Calls go with the answer that they led to: deleting it makes the model forget them.
+                content = _content(entry.content, with_images=images < MAX_IMAGES)
+                if not isinstance(content, str):
+                    images += sum(not isinstance(part, TextPart) for part in entry.content)
+                groups.append([{"role": entry.role, "content": content}])
+            # Deleting an answer makes the model forget the calls behind it. Those of a run that broke off
+            # stay, or running again would do again what they did.
+            elif entry.details.functions and (entry.run_id in answered_runs or not entry.run_completed):
                 groups.append(calls_with_results(entry.details.functions))
         yield groups
-        if len(entries) < limit:
-            return
-        position, limit = entries[-1].seq, min(limit * 2, _LARGEST_PAGE)
+
+
+async def _pages(
+    context: RunContext, messages: int | None, *, with_calls: bool
+) -> AsyncIterator[list[history.Said | history.Called]]:
+    """Ends after so many `messages`, or as many as the run's truncation strategy allows."""
+    strategy = context.claim.run.truncation_strategy
+    allowed = strategy.last_messages if strategy.type == "last_messages" else None
+    left = min(filter(None, (messages, allowed)), default=None)
+    position: int | None = history.NEWEST
+    limit = min(left or _FIRST_PAGE, _FIRST_PAGE)
+    while position:
+        read = partial(
+            history.page, context.facilities.db, context.claim, position, limit, with_calls=with_calls
+        )
+        entries, position = await patiently(read)
+        if left:
+            said = [at for at, entry in enumerate(entries) if isinstance(entry, history.Said)]
+            if len(said) >= left:
+                entries, position = entries[: said[left - 1] + 1], None
+            left -= len(said)
+        yield entries
+        limit = min(limit * 2, _LARGEST_PAGE)
 
 
 def calls_with_results(calls: Sequence[FunctionCall], said: str = "") -> Group:
@@ -63,16 +80,15 @@ def calls_with_results(calls: Sequence[FunctionCall], said: str = "") -> Group:
     ]
 
 
-async def latest(context: RunContext, count: int) -> list[tuple[str, str]]:
+async def latest(context: RunContext, count: int) -> Sequence[tuple[str, str]]:
     """The role and the text of the newest messages, oldest first."""
-    entries = await patiently(
-        partial(history.before, context.facilities.db, context.claim, history.NEWEST, count)
-    )
-    return [
+    said = [
         (entry.role, "\n\n".join(_text(part) for part in entry.content if isinstance(part, TextPart)))
-        for entry in reversed(entries)
+        async for entries in _pages(context, count, with_calls=False)
+        for entry in entries
         if isinstance(entry, history.Said)
     ]
+    return said[::-1]
 
 
 async def question(context: RunContext) -> str:
@@ -94,12 +110,15 @@ def _text(part: TextPart) -> str:
     return text
 
 
-def _content(parts: list[Part]) -> str | list[dict[str, object]]:
+def _content(parts: list[Part], *, with_images: bool) -> str | list[dict[str, object]]:
     texts = []
     for part in parts:
-        if not isinstance(part, TextPart):
+        if isinstance(part, TextPart):
+            texts.append(_text(part))
+        elif with_images:
             return [_part(part) for part in parts]
-        texts.append(_text(part))
+        else:
+            texts.append(IMAGE_LEFT_OUT)
     return "\n\n".join(texts)
 
 

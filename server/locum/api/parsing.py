@@ -185,5 +185,9 @@ def _locate(path: str, value: Any) -> tuple[str, Any]:
 
 def _suspect_key(mapping: dict[str, Any], allowed: type | UnionType) -> str:
     """Our mappings all hold short plain values."""
-    wrong = (key for key, item in mapping.items() if not isinstance(item, allowed) or len(str(item)) > 512)
+    wrong = (
+        key
+        for key, item in mapping.items()
+        if not isinstance(item, allowed) or (isinstance(item, str) and len(item) > 512)
+    )
     return next(wrong, "")

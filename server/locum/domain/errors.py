@@ -26,10 +26,6 @@ class RequestError(LocumError):
         return cls(f"Missing required parameter: '{param}'.", param=param, code="missing_required_parameter")
 
 
-class Unauthorized(RequestError):
-    status = 401
-
-
 class Forbidden(RequestError):
     status = 403
 

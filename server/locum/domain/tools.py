@@ -29,6 +29,10 @@ class HybridWeights(Struct, frozen=True):
     embedding_weight: Annotated[float, Meta(ge=0)]
     text_weight: Annotated[float, Meta(ge=0)]
 
+    def __post_init__(self) -> None:
+        if not (self.embedding_weight or self.text_weight):
+            raise ValueError("One of the two weights must be above 0")
+
 
 class RankingOptions(Struct, frozen=True):
     ranker: Literal["auto", "default_2024_08_21"] = "default_2024_08_21"

@@ -68,6 +68,10 @@ class Journal:
     def is_watched(self) -> bool:
         return self._feed is not None
 
+    @property
+    def is_speaking(self) -> bool:
+        return self._message is not None
+
     async def write(self, pieces: list[str]) -> None:
         self._text += pieces
         if self._message is not None:
@@ -99,12 +103,10 @@ class Journal:
         self._claim.spent += usage
         self._unreported += usage
 
-    def end_message(self, cut: MessageCut | None = None) -> bool:
-        was_open = self._message is not None
-        if was_open:
+    def end_message(self, cut: MessageCut | None = None) -> None:
+        if self.is_speaking:
             self._end_step("completed", cut)
         self._text, self._citations = [], []
-        return was_open
 
     def begin_calls(self, calls: list[StepCall]) -> None:
         shown = self._begin_step(ToolCalls([]))

@@ -115,8 +115,6 @@ class SearchIndexes:
     ) -> list[Hit]:
         """Best first. A passage scores what it does for the query that suits it best."""
         texts, weights = _checked(queries), ranking.hybrid_search or _EVEN
-        if not weights.embedding_weight and not weights.text_weight:
-            raise RequestError("One of the two weights must be above 0.", param="ranking_options")
         if weights.embedding_weight:
             space = await self._calibrated(self._embedder.embed_now)
             parsed = await self._embedded(texts, weights, space)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, pairwise
 
-import regex  # type: ignore[import-untyped]
+import regex
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 

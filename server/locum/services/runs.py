@@ -72,9 +72,9 @@ class Runs:
         self, project: int, thread_id: str, run_id: str, outputs: Sequence[ToolOutput], feed: Feed | None
     ) -> Run:
         claim = await claims.read(self._db, project, thread_id, run_id)
-        step = _answered(claim, outputs)
-        self._runner.admit(project)
         results = {output.tool_call_id: output.output for output in outputs}
+        step = _answered(claim, [output.tool_call_id for output in outputs], results)
+        self._runner.admit(project)
         if not await claims.resume_if_waiting(self._db, claim, step, results, self._runner.lease):
             status = (await runs.table.get(self._db, project, run_id)).status
             raise _not_waiting("queued" if status == "requires_action" else status)
@@ -167,7 +167,7 @@ def _first(override: T | None, inherited: T) -> T:
     return inherited if override is None else override
 
 
-def _answered(claim: Claim, outputs: Sequence[ToolOutput]) -> Step:
+def _answered(claim: Claim, got: list[str], results: dict[str, str]) -> Step:
     """The run's open step, completed with the outputs."""
     run, step, at = claim.run, claim.open_step, now()
     if run.status != "requires_action":
@@ -177,16 +177,15 @@ def _answered(claim: Claim, outputs: Sequence[ToolOutput]) -> Step:
     if (run.expires_at or 0) <= at:
         raise _not_waiting("expired")
     calls = [call for call in step.step_details.tool_calls if isinstance(call, FunctionCall)]
-    expected, got = [call.id for call in calls], [output.tool_call_id for output in outputs]
+    expected = [call.id for call in calls]
     if sorted(expected) != sorted(got):
         raise RequestError(f"Expected tool outputs for call_ids {expected}, got {got}")
-    if sum(len(output.output.encode()) for output in outputs) >= MAX_OUTPUT_BYTES:
+    if sum(len(output.encode()) for output in results.values()) >= MAX_OUTPUT_BYTES:
         raise RequestError(
             "'tool_outputs' too large: the combined tool outputs must be less than 512kb.",
             param="tool_outputs",
             code="invalid_value",
         )
-    results = {output.tool_call_id: output.output for output in outputs}
     for call in calls:
         call.function.output = results[call.id]
     return replace(step, status="completed", completed_at=at, expires_at=run.expires_at)

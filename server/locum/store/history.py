@@ -1,4 +1,4 @@
-"""A thread's past as a model needs it: its messages, and the tool calls that led to them."""
+"""A thread's past as a model needs it: its messages, and the function calls that led to them."""
 
 from msgspec import Struct
 from msgspec.json import Decoder
@@ -8,43 +8,58 @@ from locum.domain.threads import Part, Role
 from locum.store.database import Executor
 
 NEWEST = 2**63 - 1
+# A message may hold megabytes of images, so a page ends with the entry that reaches this size.
+_PAGE_BYTES = 2**20
 
 
 class Said(Struct):
-    seq: int
     run_id: str | None
     role: Role
     content: list[Part]
 
 
 class Called(Struct):
-    seq: int
     run_id: str
     details: ToolCalls
+    run_completed: bool
 
 
 _parts = Decoder(list[Part]).decode
 _calls = Decoder(ToolCalls).decode
 
-_BEFORE = """
-    (SELECT seq, run_id, role, content::text FROM messages
-     WHERE thread_id = $2 AND project_id = $1 AND seq < $4 AND run_id IS DISTINCT FROM $3
-     ORDER BY seq DESC LIMIT $5)
-    UNION ALL
-    (SELECT seq, run_id, NULL, step_details::text FROM steps
-     WHERE thread_id = $2 AND project_id = $1 AND seq < $4 AND run_id <> $3
-        AND type = 'tool_calls' AND status = 'completed'
-     ORDER BY seq DESC LIMIT $5)
+_MESSAGES = """
+    SELECT seq, run_id, role, NULL::boolean AS run_completed, content AS body FROM messages
+    WHERE thread_id = $2 AND project_id = $1 AND seq < $4 AND run_id IS DISTINCT FROM $3
     ORDER BY seq DESC LIMIT $5
 """
+_FUNCTION_STEPS = """
+    SELECT seq, run_id, NULL,
+        (SELECT status = 'completed' FROM runs WHERE project_id = $1 AND id = run_id), step_details
+    FROM steps
+    WHERE thread_id = $2 AND project_id = $1 AND seq < $4 AND run_id <> $3
+        AND type = 'tool_calls' AND status = 'completed'
+    ORDER BY seq DESC LIMIT $5
+"""
+_PAGE = f"""
+    SELECT run_id, role, run_completed, body::text, seq, total FROM (
+        SELECT *, sum(pg_column_size(body)) OVER (ORDER BY seq DESC ROWS UNBOUNDED PRECEDING) AS total
+        FROM ({{}} ORDER BY seq DESC LIMIT $5) entries
+    ) sized WHERE total - pg_column_size(body) < {_PAGE_BYTES}
+"""
+_PAGES = {
+    False: _PAGE.format(f"SELECT * FROM ({_MESSAGES}) messages"),
+    True: _PAGE.format(f"({_MESSAGES}) UNION ALL ({_FUNCTION_STEPS})"),
+}
 
 
-async def before(db: Executor, claim: Claim, position: int, limit: int) -> list[Said | Called]:
-    """Newest first, and without what the claimed run itself has added."""
-    rows = await db.fetch(_BEFORE, claim.project, claim.run.thread_id, claim.run.id, position, limit)
-    return [
-        Said(seq, run_id, role, _parts(body))
-        if role
-        else Called(seq, run_id, _calls(body))
-        for seq, run_id, role, body in rows
+async def page(
+    db: Executor, claim: Claim, before: int, limit: int, *, with_calls: bool
+) -> tuple[list[Said | Called], int | None]:
+    """Newest first, without what the claimed run itself has added; and where the next page starts."""
+    rows = await db.fetch(_PAGES[with_calls], claim.project, claim.run.thread_id, claim.run.id, before, limit)
+    entries = [
+        Said(run_id, role, _parts(body)) if role else Called(run_id, _calls(body), run_completed)
+        for run_id, role, run_completed, body, _, _ in rows
     ]
+    is_full = len(rows) == limit or (rows and rows[-1]["total"] >= _PAGE_BYTES)
+    return entries, rows[-1]["seq"] if is_full else None

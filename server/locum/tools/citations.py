@@ -8,7 +8,7 @@ from locum.tools.file_search import Passage
 
 _LONGEST_MARKER = 200
 _TOKEN = re.compile(
-    rf"""(?P<marker>【(?P<numbers>\d{{1,4}}(?:[,，;\s]+\d{{1,4}})*)(?P<rest>[^】\n]{{0,{_LONGEST_MARKER}}})】)
+    rf"""(?P<marker>【(?P<numbers>\d{{1,3}}(?:[,，;\s]+\d{{1,3}})*)(?P<rest>[^】\n]{{0,{_LONGEST_MARKER}}})】)
     | (?P<plain>\[(?P<number>\d{{1,3}})\](?=[^(]))
     | (?P<space>\s+)(?=\S)
     | (?P<fence>```)
@@ -20,6 +20,7 @@ _UNFINISHED = re.compile(rf"(?:【(?:\d[^】\n]{{0,{_LONGEST_MARKER}}})?|\[\d{{0
 # A number or an initial before a full stop seldom ends a sentence; a year or a longer word does.
 _SENTENCE_END = re.compile(r"(?:[!?؟।]|(?:[^\W\d]{3}|\d{2}|[^\w\s])\.|\w \d\.)[\"'”’)*]*\Z")
 _MARKER_REST = re.compile(r"(?::\d+)?(?:†.*)?", re.S)
+_CUT_MARKER = re.compile(r"【\d{1,3}(?::\d*)?(?:†.*)?")
 
 
 class Citer:
@@ -53,7 +54,7 @@ class Citer:
         rest, self._unread = self._unread, ""
         if (plain := re.fullmatch(r"\[(\d{1,3})\]", rest)) and self._cite_plain(int(plain[1])):
             rest = ""
-        if rest.strip() and not rest.startswith("【"):
+        if rest.strip() and not _CUT_MARKER.fullmatch(rest):
             self._write(rest)
         self._end_sentence()
         self._out.append(self._space + (rest if rest.isspace() else ""))
@@ -64,13 +65,20 @@ class Citer:
             self._write(character)
         elif token["space"]:
             self._space += token[0]
-        elif token["marker"] and not self._in_code and _MARKER_REST.fullmatch(token["rest"]):
+        elif token["marker"] and self._is_marker(token):
             # In the hosted API's form, 【4:0†x】, neither number is one of ours.
             numbers = [] if token["rest"].startswith(":") else re.findall(r"\d+", token["numbers"])
             self._cite_marked([int(number) for number in numbers])
         elif not (token["plain"] and self._cite_plain(int(token["number"]))):
             self._write(token[0])
             self._in_code ^= bool(token["fence"])
+
+    def _is_marker(self, token: re.Match[str]) -> bool:
+        """Chinese and Japanese documents number things in the same brackets, and answers quote them."""
+        if self._in_code or not _MARKER_REST.fullmatch(token["rest"]):
+            return False
+        start = self._sentence[-1:] if not self._space else ""
+        return not any(start + token[0] in passage.hit.text for passage in self._by_number.values())
 
     def _write(self, text: str) -> None:
         ends = self._sentence.endswith(("。", "！", "？")) or "\n" in self._space
@@ -84,11 +92,16 @@ class Citer:
         """A passage that was never retrieved is dropped, and a wrong one gives way to the evident source."""
         if not self._sentence.strip():
             return
-        self._space = self._space if "\n" in self._space else ""
+        starts_line = "\n" in self._space
         for passage in filter(None, map(self._by_number.get, numbers)):
-            is_doubtful = not self._cited and len(numbers) == 1
-            if is_doubtful and not self._evidence.support(self._sentence, passage):
+            is_supported = self._evidence.support(self._sentence, passage)
+            if starts_line and not is_supported:
+                continue
+            if not (is_supported or self._cited or len(numbers) > 1):
                 passage = self._evidence.source_of(self._sentence) or passage
+            if not starts_line:
+                self._out.append(self._space)
+                self._space = ""
             self._model_cites = True
             self._cite(passage)
 

@@ -9,7 +9,7 @@ from locum.domain.errors import RequestError, RunFailed
 from locum.domain.runs import Claim, SearchCall, SearchOutcome, SearchRanking, SearchResult
 from locum.domain.search import Hit
 from locum.domain.threads import PlainText
-from locum.domain.tools import FileSearchOptions, FileSearchTool, Function, FunctionTool, ToolResources
+from locum.domain.tools import FileSearchOptions, FileSearchTool, Function, FunctionTool
 from locum.retrieval.library import Library
 from locum.store import threads
 from locum.store.database import Database, patiently
@@ -43,7 +43,7 @@ class FileSearch:
         self._library = library
         self._project = claim.project
         self._thread_stores = thread_stores
-        self._stores = [*dict.fromkeys([*thread_stores, *_stores_of(claim.resources)])]
+        self._stores = [*dict.fromkeys([*thread_stores, *claim.resources.store_ids])]
         self._options = next(
             (tool.file_search for tool in tools if isinstance(tool, FileSearchTool)), FileSearchOptions()
         )
@@ -67,7 +67,7 @@ class FileSearch:
             thread = await patiently(partial(threads.table.get, db, claim.project, claim.run.thread_id))
         except RequestError as gone:
             raise RunFailed(str(gone)) from None
-        return cls(library, claim, _stores_of(thread.tool_resources))
+        return cls(library, claim, thread.tool_resources.store_ids)
 
     @property
     def has_files(self) -> bool:
@@ -137,7 +137,3 @@ def _fitting(texts: Sequence[str], tokens: int) -> int:
         if room < 0:
             return max(count, 1)
     return len(texts)
-
-
-def _stores_of(resources: ToolResources) -> list[str]:
-    return resources.file_search.vector_store_ids if resources.file_search else []

@@ -11,7 +11,7 @@ from locum.tools.file_search import Passage
 TEXTS = [
     "The XK-100 pump moves 40 litres a minute. Its seals are made of nitrile rubber.",
     "Refunds are paid within 14 days of a return. Shipping costs are not refunded.",
-    "长城全长约两万一千公里，始建于春秋战国时期。",
+    "长城全长约两万一千公里，始建于春秋战国时期。详见附件【2】。",
 ]
 PASSAGES = [Passage(n + 1, 1, n, Hit(f"file-{n}", f"{n}.txt", {}, text, 0.5)) for n, text in enumerate(TEXTS)]
 
@@ -26,15 +26,20 @@ def cited(pieces, question="What about the pump?"):
     ("written", "shown"),
     [
         ("It is quick【1】.", "It is quick<1>."),
-        ("It is quick. 【1】 And more.", "It is quick.<1> And more."),
+        ("It is quick. 【1】 And more.", "It is quick. <1> And more."),
         ("Both apply【1, 2】.", "Both apply<1><2>."),
         ("Twice【1】【1†0.txt】.", "Twice<1>."),
         ("Never retrieved【9】.", "Never retrieved."),
         ("An old marker【4:1†source】.", "An old marker."),
         ("【1】 It opens with one.", " It opens with one."),
         ("Cut off【1", "Cut off"),
+        ("It takes 【3-4 weeks", "It takes 【3-4 weeks"),
+        ("Years 【9】and more", "Years and more"),
+        ("根据国发【2024】15号", "根据国发【2024】15号"),
+        ("见附件【2】吧", "见附件【2】吧<3>"),
+        ("Sources:\n【1】 0.txt", "Sources:\n 0.txt"),
         ("Refunds are paid within 14 days【1】.", "Refunds are paid within 14 days<2>."),
-        ("Refunds are paid within 14 days [2].", "Refunds are paid within 14 days<2>."),
+        ("Refunds are paid within 14 days [2].", "Refunds are paid within 14 days <2>."),
         ("See [1](http) or [2] and a[1].", "See [1](http) or [2] and a[1]."),
         ("【重要】 and 【2024年】 are text", "【重要】 and 【2024年】 are text"),
         (

@@ -105,6 +105,12 @@ def test_options_and_choices(talk, model):
 def test_without_a_store_the_tool_is_not_offered(client, model):
     assert Conversation(client, "Hi", tools=[SEARCH]).run().status == "completed"
     assert "tools" not in model.requests[0]
+    model.will(calls(PUMP), says("Nothing【1】."))
+    talk = Conversation(client, "Hi", tools=[SEARCH, {"type": "code_interpreter"}])
+    assert (
+        talk.steps(talk.run(tool_choice="required"))[0].step_details.tool_calls[0].file_search.results == []
+    )
+    assert talk.texts()[-1] == "Nothing."
 
 
 def test_a_search_and_a_function_in_one_reply(talk, model):

@@ -123,7 +123,10 @@ def test_a_key_is_always_required(server, headers):
 
 MESSAGE = {
     "role": "user",
-    "content": [{"type": "text", "text": "Hi"}, {"type": "image_url", "image_url": {"url": "data:,"}}],
+    "content": [
+        {"type": "text", "text": "Hi"},
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}},
+    ],
     "attachments": [],
     "metadata": {"a": "b"},
 }

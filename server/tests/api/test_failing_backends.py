@@ -31,6 +31,11 @@ def test_a_refusal_fails_the_run_with_advice(client, model, script, advice):
     assert talk.texts() == ["Hi", "You said: Hi"]
 
 
+def test_a_withheld_answer_names_the_filter(client, model):
+    model.will(says(finish="content_filter"))
+    assert "content filter" in Conversation(client, "Hi").run().last_error.message
+
+
 def test_a_rate_limit_that_lasts_says_when_to_try_again(client, model):
     model.will(refuses(429, "slow down", retry_after="120"))
     error = Conversation(client, "Hi").run().last_error

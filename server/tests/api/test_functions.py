@@ -11,7 +11,7 @@ from tests.support.conversation import (
     function,
     names,
 )
-from tests.support.model import calls, says
+from tests.support.model import calls, refuses, says
 
 CLOCK = function("clock")
 PARIS, ROME = ("weather", {"city": "Paris"}), ("weather", {"city": "Rome"})
@@ -83,6 +83,15 @@ def test_later_runs_remember_results_until_their_answer_is_deleted(client, model
     client.beta.threads.messages.delete(talk.messages()[1].id, thread_id=talk.id)
     talk.run(tool_choice="none")
     assert "secret result" not in str(model.requests[-1])
+
+
+def test_a_run_after_a_failed_one_knows_what_was_done(client, model):
+    model.will(calls(PARIS), refuses(400, "no"))
+    talk = Conversation(client, "Book it", tools=[WEATHER])
+    assert talk.settled(talk.submit(talk.run(), "BOOKED")).status == "failed"
+    assert talk.run(truncation_strategy={"type": "last_messages", "last_messages": 1}).status == "completed"
+    assert talk.texts() == ["Book it", "The tool said: BOOKED"]
+    assert [message["role"] for message in model.requests[-1]["messages"]] == ["user", "assistant", "tool"]
 
 
 def test_wrong_outputs_are_refused_and_the_run_still_waits(client, model):

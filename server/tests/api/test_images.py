@@ -1,4 +1,5 @@
 import base64
+import random
 
 import openai
 import pytest
@@ -57,10 +58,31 @@ def test_the_back_end_gets_the_image_and_never_its_address(start_server, model, 
     assert talk.run().status == "completed"
 
 
-def test_a_model_without_vision_does_not_spoil_the_thread(client, model):
-    refusal = refuses(500, "this model is missing data required for image input")
+@pytest.mark.parametrize(
+    "url", ["data:garbage", "data:image/png;base64,", AS_DATA + "A" * 28 * 2**20], ids=len
+)
+def test_unusable_data_is_refused_at_once(client, url):
+    with pytest.raises(openai.BadRequestError, match="The image cannot be used"):
+        Conversation(client, showing(url))
+
+
+def test_only_the_newest_images_of_a_long_thread_are_sent(client, model):
+    large = AS_DATA + base64.b64encode(random.Random(0).randbytes(300_000)).decode()
+    assert Conversation(client, *[showing(large)] * 30).run().status == "completed"
+    sent = model.requests[0]["messages"]
+    assert [large in str(message) for message in sent] == [False] * 10 + [True] * 20
+
+
+@pytest.mark.parametrize(
+    ("refusal", "advice"),
+    [
+        (refuses(500, "this model is missing data required for image input"), "Use a vision model"),
+        (refuses(400, "Invalid url value"), "Invalid url value"),
+    ],
+)
+def test_a_refused_image_does_not_spoil_the_thread(client, model, refusal, advice):
     model.behaviour = lambda request: refusal if "image_url" in str(request) else sensible(request)
     talk = Conversation(client, showing(AS_DATA))
-    assert "Use a vision model" in talk.run().last_error.message
+    assert advice in talk.run().last_error.message
     talk.say("Never mind")
     assert talk.run().status == "completed"

@@ -1,7 +1,6 @@
 import pytest
 from pgvector import HalfVector
 
-from locum.domain.errors import RequestError
 from locum.domain.search import Filter
 from locum.domain.tools import HybridWeights, RankingOptions
 from tests.retrieval.library import KEYWORDS, SMALL, VECTORS, Library, WordEmbedder, prose
@@ -55,5 +54,5 @@ async def test_weights_mix_the_two_scores(library):
     [keywords], [vectors] = await library.search("pump", KEYWORDS), await library.search("pump", VECTORS)
     [mixed] = await library.search("pump", RankingOptions(hybrid_search=HybridWeights(3, 1)))
     assert mixed.score == pytest.approx(0.75 * vectors.score + 0.25 * keywords.score)
-    with pytest.raises(RequestError, match="above 0"):
-        await library.search("pump", RankingOptions(hybrid_search=HybridWeights(0, 0)))
+    with pytest.raises(ValueError, match="above 0"):
+        HybridWeights(0, 0)
