@@ -12,7 +12,8 @@ from tests.chaos.driver import chaos_round, without_epoch_guard
 from tests.chaos.load import MB, many_streams, many_turns
 
 _MOST_MEMORY = 500 * MB
-_MOST_GROWTH = 10 * MB
+_MOST_GROWTH = 5 * MB
+_UNGUARDED_ROUNDS = 4
 
 
 @click.group(invoke_without_command=True)
@@ -58,12 +59,14 @@ def faults(seed, runs, lease):
 @click.option("--seed", default=1)
 def unguarded(seed):
     """Checks the checker: pauses replicas that run from a copy of the source without the epoch guard."""
-    options = without_epoch_guard(_folder())
-    _, found = uvloop.run(
-        chaos_round(_folder(), seed=seed, runs=0, faults=6, lease=2, kinds=["pause"], **options)
-    )
-    click.echo("\n".join([f"{len(found)} violations, such as:", *found[:3]]))
-    _verdict(any("doubled answer" in line for line in found), "the checker fails without the epoch guard")
+    options = {"runs": 0, "faults": 8, "lease": 2, "kinds": ["pause"], **without_epoch_guard(_folder())}
+    # A replica that wakes may learn of its loss before it writes, so a round can pass by luck.
+    for attempt in range(_UNGUARDED_ROUNDS):
+        _, found = uvloop.run(chaos_round(_folder(), seed=seed + attempt, **options))
+        if spoilt := [line for line in found if line.startswith(("doubled answer", "wrong answer"))]:
+            break
+    click.echo("\n".join([f"{len(found)} violations", *spoilt[:3]]))
+    _verdict(spoilt, "the checker fails without the epoch guard")
 
 
 @main.command()
