@@ -99,13 +99,15 @@ CREATE TABLE steps (
     type text NOT NULL,
     status text NOT NULL,
     step_details json NOT NULL,
+    -- Later runs see the results of functions, and need not read past the far larger ones of searches.
+    calls_functions boolean NOT NULL,
     usage json,
     last_error json,
     PRIMARY KEY (project_id, id),
     FOREIGN KEY (project_id, run_id) REFERENCES runs ON DELETE CASCADE
 );
 CREATE INDEX steps_in_order ON steps (run_id, project_id, seq);
-CREATE INDEX tool_steps_of_thread ON steps (thread_id, project_id, seq) WHERE type = 'tool_calls';
+CREATE INDEX function_steps_of_thread ON steps (thread_id, project_id, seq) WHERE calls_functions;
 
 -- Where deleted objects stood, so that a client can delete while it pages. Kept for a day.
 CREATE TABLE deleted_cursors (

@@ -47,6 +47,8 @@ DELIBERATE = [
     Allowed("thread.message:.(status|completed_at|incomplete_at|incomplete_details|attachments)", ABSENT),
     Allowed("thread.run.step:.(expired_at|metadata)", ABSENT),
     Allowed("vector_store.file:.(usage_bytes|chunking_strategy|attributes)", ABSENT),
+    # A field of the API's first version, which the hosted API let slip when a message was updated.
+    Allowed("thread.message:.file_ids", [], ABSENT),
     # The SDK's types need a string.
     Allowed("thread.run:.instructions", None, ""),
     Allowed("vector_store:.name", None, ""),

@@ -37,7 +37,7 @@ async def newest_first(context: RunContext) -> AsyncIterator[list[Group]]:
                 groups.append([{"role": entry.role, "content": content}])
             # Deleting an answer makes the model forget the calls behind it. Those of a run that broke off
             # stay, or running again would do again what they did.
-            elif entry.details.functions and (entry.run_id in answered_runs or not entry.run_completed):
+            elif entry.run_id in answered_runs or not entry.run_completed:
                 groups.append(calls_with_results(entry.details.functions))
         yield groups
 

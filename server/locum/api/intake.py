@@ -17,7 +17,7 @@ MAX_REQUESTS = 4096
 MAX_RELAYED = 1024
 BODY_BUDGET_BYTES = 4 * MAX_BODY_BYTES
 
-_RELAYED_PATHS = ("/chat/completions", "/embeddings")
+_RELAYED_PATH = "/chat/completions"
 _SMALL_BODY_BYTES = 32 * 2**10
 _UPLOAD_PATH = re.compile(r"/v1/(files|uploads/[^/]+/parts)/?")
 # An upload is written away as it arrives.
@@ -63,7 +63,7 @@ class Intake:
             keep_only(0)
 
     async def _count(self, project: int, scope: Scope, receive: Receive, send: Send) -> None:
-        places = self._relayed if scope["path"].endswith(_RELAYED_PATHS) else self._requests
+        places = self._relayed if scope["path"].endswith(_RELAYED_PATH) else self._requests
         if not places.has_room(project):
             return await _overloaded(receive, send, "too many requests are")
         places.take(project)

@@ -9,7 +9,7 @@ from msgspec import convert
 from msgspec.structs import replace
 
 from locum.domain.common import Usage
-from locum.domain.runs import ENDED, Claim, Run, RunStatus, Step
+from locum.domain.runs import ENDED, Claim, Run, RunStatus, Step, ToolCalls
 from locum.domain.threads import Message
 from locum.domain.tools import ToolResources
 from locum.store import runs
@@ -157,8 +157,8 @@ _WRITE_IF_OWNED = """
     ),
     step AS (
         INSERT INTO steps (project_id, run_id, thread_id, assistant_id,
-            id, created_at, ended_at, type, status, step_details, usage, last_error)
-        SELECT $1, $2, $3, assistant_id, $15, $16, $17, $18, $19, $20, $21, $22
+            id, created_at, ended_at, type, status, step_details, usage, last_error, calls_functions)
+        SELECT $1, $2, $3, assistant_id, $15, $16, $17, $18, $19, $20, $21, $22, $29
         FROM run WHERE $15::text IS NOT NULL
         ON CONFLICT (project_id, id) DO UPDATE
         SET ended_at = $17, status = $19, step_details = $20, usage = $21, last_error = $22
@@ -217,6 +217,7 @@ async def write_if_owned(
         *_step_values(step),
         *_message_values(message),
         not durable,
+        step is not None and isinstance(step.step_details, ToolCalls) and bool(step.step_details.functions),
     )
     return replace(run, expires_at=row["expires_at"], metadata=row["metadata"]) if row else None
 

@@ -37,7 +37,7 @@ _FUNCTION_STEPS = """
         (SELECT status = 'completed' FROM runs WHERE project_id = $1 AND id = run_id), step_details
     FROM steps
     WHERE thread_id = $2 AND project_id = $1 AND seq < $4 AND run_id <> $3
-        AND type = 'tool_calls' AND status = 'completed'
+        AND calls_functions AND status = 'completed'
     ORDER BY seq DESC LIMIT $5
 """
 _PAGE = f"""

@@ -5,7 +5,6 @@ from msgspec import Struct, convert
 from locum.domain.assistants import AssistantSettings
 from locum.domain.common import narrowed
 from locum.domain.runs import Claim, Run, RunSettings
-from locum.domain.tools import ToolResources
 from locum.store import assistants, threads
 from locum.store.database import Executor, load
 from locum.store.table import Table
@@ -43,14 +42,13 @@ def parse_address(address: str) -> tuple[int, str]:
 
 class Ingredients(Struct):
     assistant: AssistantSettings
-    thread_resources: ToolResources | None
     has_user_message: bool
 
 
 _INGREDIENTS = """
     SELECT
         (SELECT settings FROM assistants WHERE project_id = $1 AND id = $2),
-        (SELECT tool_resources FROM threads WHERE project_id = $1 AND id = $3),
+        (SELECT true FROM threads WHERE project_id = $1 AND id = $3),
         (SELECT true FROM messages WHERE thread_id = $3 AND project_id = $1 AND role = 'user'
          ORDER BY seq DESC LIMIT 1)
 """
@@ -58,16 +56,14 @@ _INGREDIENTS = """
 
 async def ingredients(db: Executor, project: int, assistant_id: str, thread_id: str | None) -> Ingredients:
     """Everything that a new run is made from, in one round trip."""
-    ((settings, resources, has_user_message),) = await db.fetch(
+    ((settings, has_thread, has_user_message),) = await db.fetch(
         _INGREDIENTS, project, assistant_id, thread_id
     )
-    if thread_id and resources is None:
+    if thread_id and not has_thread:
         raise threads.table.missing(thread_id)
     if settings is None:
         raise assistants.table.missing(assistant_id)
-    return Ingredients(
-        convert(settings, AssistantSettings), convert(resources, ToolResources | None), bool(has_user_message)
-    )
+    return Ingredients(convert(settings, AssistantSettings), bool(has_user_message))
 
 
 _INSERT_IF_IDLE = f"""
