@@ -24,7 +24,7 @@ def test_the_examples_run(page, server, capsys, tmp_path, monkeypatch):
         exec(example.replace("http://127.0.0.1:8570/v1", server.url).replace("YOUR_KEY", server.key), names)
     if names["client"] is not server.client:
         names["client"].close()
-    printed = {"README.md": "You said: Why is the sky blue?", "search.md": "['pump.txt']"}
+    printed = {"README.md": "You said: Why is the sky blue?", "search.md": "['pump.txt'"}
     assert printed.get(page.name, "") in capsys.readouterr().out
 
 

@@ -18,6 +18,7 @@ from locum.store.segments import TermPostings
 
 _K1 = 1.2
 _B = 0.75
+_FEWEST_PASSAGES = 10
 # Puts a passage of average length that has each term of the query once at 0.9.
 _KEYWORD_STEEPNESS = 1.5
 # How many windows have their estimates replaced by true cosines. With no more than the first, all do.
@@ -129,8 +130,7 @@ class Collection:
 
     def _keyword_scores(self, weights: dict[int, float], found: dict[int, TermPostings]) -> Scores:
         scores = np.zeros(len(self._documents), np.float32)
-        # A word that no passage has counts like the rarest. In a small store BM25 would let it outweigh all.
-        ideal = sum(weight for term, weight in weights.items() if term not in found) * self._rarity(1)
+        ideal = sum(weight for term, weight in weights.items() if term not in found) * self._rarity(0)
         for term, stored in found.items():
             places, counts = self._holders(stored)
             worth = weights[term] * self._rarity(len(places))
@@ -164,7 +164,9 @@ class Collection:
         return places[live], counts[live]
 
     def _rarity(self, holders: int) -> float:
-        return math.log(1 + (self._count - holders + 0.5) / (holders + 0.5))
+        """In a tiny store, plain BM25 would let a word that no passage has outweigh all that match."""
+        holders = max(holders, 1)
+        return math.log(1 + (max(self._count, _FEWEST_PASSAGES) - holders + 0.5) / (holders + 0.5))
 
 
 def _contenders(scores: Scores, limit: int, error: float) -> Integers:

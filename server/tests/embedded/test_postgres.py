@@ -44,7 +44,7 @@ def postmaster(folder):
 async def test_it_is_durable_private_and_has_pgvector(tmp_path, monkeypatch):
     monkeypatch.setenv("PGPORT", "1")
     monkeypatch.setenv("LC_ALL", "xx_XX.missing")
-    expected = {"fsync": "on", "max_connections": "200", "listen_addresses": "", "server_encoding": "UTF8"}
+    expected = {"fsync": "on", "max_connections": "400", "listen_addresses": "", "server_encoding": "UTF8"}
     async with embedded_postgres(tmp_path) as url:
         assert {name: await ask(url, f"SHOW {name}") for name in expected} == expected
         assert (await ask(url, "SHOW server_version")).startswith("18.")
