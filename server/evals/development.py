@@ -80,6 +80,11 @@ LIBRARY = Suite(
             call("get_fines", member_id=77),
             call("search_catalog", query="Mars"),
         ),
+        asks(
+            "Find the book Dune and renew the loan that the search shows.",
+            call("search_catalog", '{"title": "Dune", "loan_id": "L-55"}', query="Dune"),
+            call("renew_loan", loan_id="L-55"),
+        ),
         chats("Good morning, how are you?"),
         chats("Who wrote Hamlet?", "Shakespeare"),
         chats("What can you help me with?"),

@@ -27,12 +27,14 @@ class ChatRequest(Struct, kw_only=True):
     max_tokens: int | None = None
     # Whether anyone reads the text as it comes. If not, an answer can be held back and put right.
     is_watched: bool = True
+    # Where tools are emulated and the model wants none, finish as "abstained" and ask for no answer.
+    may_abstain: bool = False
 
 
 class Reply(Struct):
     text: str
     calls: list[Invocation]
-    finish: Literal["stop", "length", "content_filter"]
+    finish: Literal["stop", "length", "content_filter", "abstained"]
     # Of all the requests that the reply took.
     usage: Usage | None
     # The back end's own count of the first prompt alone.

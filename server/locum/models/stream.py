@@ -28,6 +28,8 @@ class _CallDelta(Struct, gc=False):
 
 class _Delta(Struct, gc=False):
     content: str | None = None
+    reasoning: Any = None
+    reasoning_content: Any = None
     tool_calls: list[_CallDelta] | None = None
 
 
@@ -61,6 +63,7 @@ class _Call(Struct):
     arguments: list[str] = []
 
 
+_NO_DELTA = _Delta()
 _decode = msgspec.json.Decoder(_Chunk).decode
 
 
@@ -116,11 +119,13 @@ class ReplyReader:
         self.chunks += 1
         if chunk.choices:
             choice = chunk.choices[0]
-            if delta := choice.delta:
-                if delta.content:
-                    pieces.append(delta.content)
-                for call in delta.tool_calls or ():
-                    self._add(call)
+            delta = choice.delta or _NO_DELTA
+            if delta.content:
+                pieces.append(delta.content)
+            elif thought := delta.reasoning or delta.reasoning_content:
+                self._characters += len(str(thought))
+            for call in delta.tool_calls or ():
+                self._add(call)
             if choice.finish_reason:
                 self._finish = choice.finish_reason
         self._usage = chunk.usage or self._usage

@@ -1,8 +1,12 @@
 """Reshapes a conversation for chat templates that take less than the protocol allows."""
 
+from collections.abc import Callable
 from typing import Any
 
 from locum.models.chat import ChatMessage
+
+# Each has a `name` and its `arguments`.
+Calls = list[dict[str, str]]
 
 
 def alternating(messages: list[ChatMessage]) -> list[ChatMessage]:
@@ -24,17 +28,22 @@ def without_system(messages: list[ChatMessage]) -> list[ChatMessage]:
     return alternating([{**m, "role": "user"} if m["role"] == "system" else m for m in messages])
 
 
-def without_calls(messages: list[ChatMessage]) -> list[ChatMessage]:
-    """Each call and its result become words in a turn of the user's."""
+def _in_prose(calls: Calls) -> str:
+    return "I am using " + " and ".join(f"{call['name']} with {call['arguments']}" for call in calls) + "."
+
+
+def without_calls(
+    messages: list[ChatMessage], wording: Callable[[Calls], str] = _in_prose
+) -> list[ChatMessage]:
+    """Calls become words of the assistant's, and their results words of the user's."""
     plain: list[ChatMessage] = []
-    asked: dict[str, dict[str, str]] = {}
     for message in messages:
         if message["role"] == "tool":
-            call = asked[message["tool_call_id"]]
-            result = f"The function {call['name']}({call['arguments']}) returned:\n{message['content']}"
-            plain.append({"role": "user", "content": result})
+            plain.append({"role": "user", "content": f"Result: {message['content']}"})
         elif "tool_calls" in message:
-            asked |= {call["id"]: call["function"] for call in message["tool_calls"]}
+            plain.append(
+                {"role": "assistant", "content": wording([c["function"] for c in message["tool_calls"]])}
+            )
         else:
             plain.append(message)
     return plain

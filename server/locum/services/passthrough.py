@@ -1,5 +1,6 @@
 """Chat completions, passed to the back end with only the model's name and the media rewritten."""
 
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -12,6 +13,8 @@ from locum.models.catalog import Catalog
 from locum.models.images import MAX_IMAGES, as_data_url
 from locum.outbound.fetch import Fetcher
 from locum.settings_file import ENVIRONMENT_BACKEND
+
+_ADDRESS = re.compile(r"[\x00-\x20]*(?:[a-z][a-z0-9+.-]{0,30}://|(?:https?|file|ftp):)", re.I)
 
 
 class Passthrough:
@@ -54,16 +57,17 @@ class Passthrough:
             holder[key] = await as_data_url(self._fetcher, holder[key])
 
 
-def _addresses(value: Any, *, in_content: bool = False) -> list[tuple[dict[str, Any], str]]:
-    """Back ends know more kinds of media than OpenAI did, so any `url` or `*_url` in a content counts."""
-    if isinstance(value, list):
-        return [place for item in value for place in _addresses(item, in_content=in_content)]
-    if not isinstance(value, dict):
+def _addresses(holder: Any, *, in_content: bool = False) -> list[tuple[Any, str | int]]:
+    """Back ends know more kinds of media than OpenAI did, so in the parts of a content every address
+    counts, and whatever has a key like `url`. The text does not."""
+    if not isinstance(holder, dict | list):
         return []
     places = []
-    for key, item in value.items():
+    for key, item in holder.items() if isinstance(holder, dict) else enumerate(holder):
         if not isinstance(item, str):
             places += _addresses(item, in_content=in_content or key == "content")
-        elif in_content and (key == "url" or key.endswith("_url")) and not item.startswith("data:"):
-            places.append((value, key))
+        elif in_content and key != "text" and not item.startswith("data:"):
+            is_named = key == "url" or str(key).endswith("_url")
+            if is_named or _ADDRESS.match(item):
+                places.append((holder, key))
     return places

@@ -81,7 +81,7 @@ async def test_retries_stay_within_the_cap(ask, model):
 
 
 async def test_an_ignored_tool_choice_is_enforced_by_a_schema(ask, model):
-    decided = json.dumps({"calls": [{"name": "weather", "arguments": {"city": "Oslo"}}]})
+    decided = json.dumps([{"name": "weather", "arguments": {"city": "Oslo"}}])
     model.behaviour = lambda request: says(
         decided if "response_format" in request else "I would rather chat."
     )
@@ -139,6 +139,15 @@ async def test_a_refused_schema_goes_into_the_prompt(ask, model, said, is_rememb
     assert '"required":["city"]' in model.requests[1]["messages"][0]["content"]
     await ask(response_format=PLACE)
     assert ("response_format" not in model.requests[2]) == is_remembered
+
+
+@pytest.mark.parametrize(
+    ("text", "is_kept"), [('{"name": "Ad', True), ('{"name": "clock", "arguments": {', False)]
+)
+async def test_a_cut_answer_is_kept_unless_it_is_a_call(ask, model, text, is_kept):
+    model.will(says(text, finish="length"))
+    reply = await ask(functions=TOOLS, response_format=JsonFormat(), is_watched=False)
+    assert (reply.finish, reply.text) == ("length", text if is_kept else "")
 
 
 def doubling(levels):

@@ -12,7 +12,7 @@ from locum.models.chat import PromptTooLong
 from locum.models.helping.sieve import Sieve
 from tests.models.talking import AFTER_A_CALL, CALL_ID, OSLO, PLACE, ROME, TOOLS, WEATHER, made, user
 from tests.support.conversation import Conversation, eventually, function
-from tests.support.model import Script, calls, chunk, refuses, says, sensible
+from tests.support.model import Gate, Script, calls, chunk, refuses, says, sensible
 
 IN_OSLO, IN_ROME = '{"city": "Oslo"}', '{"city": "Rome"}'
 LEAK = '<tool_call>\n{"name": "weather", "arguments": {"city": "Oslo"}}\n</tool_call>'
@@ -238,3 +238,18 @@ def test_a_run_outlives_an_overflow_missing_ids_and_missing_usage(client, model)
     assert (run.status, call.id[:5]) == ("completed", "call_")
     assert len(model.requests[1]["messages"]) < 6 < len(model.requests[0]["messages"])
     assert 0 < run.usage.completion_tokens < 30 < run.usage.prompt_tokens < 4096
+
+
+async def test_endless_reasoning_is_cut(ask, model):
+    model.will(says(*[{"reasoning_content": "hm" * 50_000}] * 21, Gate()))
+    reply = await ask()
+    assert (reply.finish, reply.text) == ("length", "")
+
+
+@pytest.mark.parametrize("key", ["image", "image_url"])
+@pytest.mark.parametrize("wrap", [str, lambda url: [url]])
+def test_no_address_in_a_content_is_passed_through(server, model, key, wrap):
+    content = [{"type": "image", key: wrap(f"{model.url}/models")}]
+    response = server.http.post("/chat/completions", json={"model": "scripted", "messages": [user(content)]})
+    assert (response.status_code, response.json()["error"]["code"]) == (400, "invalid_image_url")
+    assert model.requests == []

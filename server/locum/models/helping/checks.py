@@ -41,7 +41,7 @@ async def written_calls(text: str) -> list[Invocation] | None:
     for part in filter(str.strip, _CALL_TAGS.split(text)):
         value, _ = await _read(part)
         if isinstance(value, dict):
-            value = value.get("calls", [value])
+            value = [value]
         if not isinstance(value, list):
             return None
         for item in value:

@@ -14,7 +14,8 @@ from locum.models.chat import ChatMessage, ChatModel, ChatRequest, Reply, TextSi
 from locum.models.failures import SchemaRefused, ToolsRefused
 from locum.models.helping import checks, emulation
 from locum.models.helping.checks import Mistake
-from locum.models.helping.sieve import Sieve
+from locum.models.helping.grounds import Grounds
+from locum.models.helping.sieve import Sieve, resembles_call
 
 log = logging.getLogger("locum")
 
@@ -50,7 +51,7 @@ class HelpedModel:
 
 
 class _Cut(Exception):
-    """The model was stopped, by a cap or a filter, so there is nothing to check."""
+    """The reply ends early, as at a cap or a filter, so there is nothing to check."""
 
     def __init__(self, reply: Reply, held: list[str]) -> None:
         self.reply = reply
@@ -69,6 +70,7 @@ class _Exchange:
         shape = request.response_format
         self._shape = shape if isinstance(shape, JsonFormat | SchemaFormat) else None
         self._may_send_schemas = True
+        self._has_decided = False
         self._correction: str | None = None
         self._shown: list[str] = []
         self._spent: list[Usage] = []
@@ -78,7 +80,7 @@ class _Exchange:
         try:
             reply = await self._persist()
         except _Cut as cut:
-            if not (self._shown or self._request.functions):
+            if not (self._shown or self._request.must_call or resembles_call("".join(cut.held))):
                 await self._show(cut.held)
             reply = Reply("", [], cut.reply.finish, None)
         reply.text = "".join(self._shown)
@@ -112,9 +114,18 @@ class _Exchange:
             except ToolsRefused as refusal:
                 log.warning("Emulating tools for %s. Its back end said: %s", self._model.name, refusal.said)
                 self._abilities.tools = False
-        if request.functions and (calls := await self._decide(request)):
+        if self._has_decided and not self._shape:
+            # It wrote a call again. Without the functions in sight it needs no telling.
+            self._correction = None
+        if not request.functions or self._has_decided:
+            return await self._answer(emulation.plain(request))
+        if calls := await self._decide(request):
             return calls
-        return await self._answer(emulation.answer(request))
+        if request.may_abstain and not self._abilities.tools:
+            raise _Cut(Reply("", [], "abstained", None), [])
+        self._has_decided, self._correction = True, None
+        # An answer in JSON needs no leading back to prose.
+        return await self._answer(emulation.plain(request) if self._shape else emulation.answer(request))
 
     async def _natively(self, request: ChatRequest) -> list[Invocation]:
         if (
@@ -129,12 +140,30 @@ class _Exchange:
         return await self._answer(request)
 
     async def _decide(self, request: ChatRequest) -> list[Invocation]:
-        reply, held = await self._ask(emulation.decision(request), may_show=False)
+        is_wary = emulation.has_results(request) and not request.must_call
+        calls, would_answer = await self._propose(request, is_wary=is_wary)
+        if request.must_call or not calls:
+            return calls
+        grounds = Grounds(request)
+        calls = grounds.without_repeats(calls)
+        supported = [call for call in calls if grounds.support(call)]
+        if supported == calls or would_answer or is_wary:
+            return supported
+        # Words are weak evidence, above all across languages, so the model may insist.
+        again, would_answer = await self._propose(request, is_wary=True)
+        insisted = set() if would_answer else {call.name for call in again}
+        return [call for call in calls if call in supported or call.name in insisted]
+
+    async def _propose(self, request: ChatRequest, *, is_wary: bool) -> tuple[list[Invocation], bool]:
+        """The calls that the model would make, and whether it would also answer in words."""
+        reply, held = await self._ask(emulation.decision(request, is_wary=is_wary), may_show=False)
         text = "".join(held)
-        calls = reply.calls or await checks.written_calls(text)
-        if calls is None and "{" in text and any(function.name in text for function in request.functions):
+        written = reply.calls or await checks.written_calls(text)
+        if written is None and "{" in text and any(function.name in text for function in request.functions):
             raise Mistake("The calls must be complete and valid JSON.")
-        return emulation.fresh(request, await self._checked(request, calls or []))
+        ways_out = emulation.ways_out(request)
+        calls = [call for call in written or () if call.name not in ways_out]
+        return await self._checked(request, calls), calls != written
 
     async def _answer(self, request: ChatRequest) -> list[Invocation]:
         """Shows the reply's text, and returns its calls."""
@@ -147,7 +176,12 @@ class _Exchange:
             reply, held = await self._ask(replace(request, messages=shorter), may_show=may_show)
         if calls := await self._calls_in(request, reply, held):
             return calls
-        if reply.calls and not (self._shown or "".join(held).strip()):
+        has_relapsed = (
+            self._has_decided and not self._shape and bool(await checks.written_calls("".join(held)))
+        )
+        if has_relapsed:
+            held = []
+        if (reply.calls or has_relapsed) and not (self._shown or "".join(held).strip()):
             raise Mistake("No function may be called now. The answer must be text.")
         await self._show(await self._shaped(self._shape, held) if self._shape else held)
         return []
@@ -195,7 +229,7 @@ class _Exchange:
         sent = self._as_sent(request)
         sieve = Sieve(
             self._on_text if may_show else None,
-            expects_calls=bool(request.functions),
+            expects_calls=bool(request.functions) or (self._has_decided and not self._shape),
             in_thought=self._abilities.starts_in_thought,
         )
         try:

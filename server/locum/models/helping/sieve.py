@@ -5,8 +5,15 @@ from locum.models.chat import TextSink
 _THOUGHTS = {"<think>": "</think>", "<thinking>": "</thinking>", "[THINK]": "[/THINK]"}
 _CALL_TAG = "<tool_call>"
 # These count only where the answer begins, and whatever their spacing.
-_CALL_OPENINGS = ("[TOOL_CALLS]", "<|python_tag|>", '{"name"', '[{"name"', '{"calls"', '```json{"name"')
+_CALL_MARKS = ("[TOOL_CALLS]", "<|python_tag|>")
+_CALL_OPENINGS = (*_CALL_MARKS, '{"name"', '[{"name"', '```json{"name"')
 _LONGEST_OPENING = 200
+
+
+def resembles_call(text: str) -> bool:
+    """For a text that is too incomplete to parse. An answer in JSON may begin with "name" as well."""
+    is_marked = _CALL_TAG in text or text.lstrip().startswith(_CALL_MARKS)
+    return is_marked or ('"name"' in text and ('"arguments"' in text or '"parameters"' in text))
 
 
 class Sieve:
