@@ -27,8 +27,8 @@ eval: .venv/.dev
 	cd server && ../$(BIN)/python -m evals $(ARGS)
 
 lock:
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
-		--output-file constraints.txt pyproject.toml
+	$(BIN)/uv pip compile --quiet --system-certs --universal --python-version 3.11 --all-extras \
+		--no-header --no-annotate --output-file constraints.txt pyproject.toml
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Locum needs Python 3.11 or newer: make PYTHON=python3.11")'

@@ -17,7 +17,7 @@ import pytest
 from locum.embedded.programs import cache_dir
 
 CLIENTS = Path(__file__).with_name("clients")
-UV = (sys.executable, "-m", "uv", "--quiet")
+UV = (sys.executable, "-m", "uv", "--quiet", "--system-certs")
 NO_TELEMETRY = {"AZURE_TELEMETRY_DISABLED": "true", "LANGSMITH_TRACING": "false", "OTEL_SDK_DISABLED": "true"}
 
 

@@ -12,7 +12,7 @@ from tests.support.server import running_server
 pytestmark = pytest.mark.timeout(600)
 
 ROOT = Path(__file__).parents[2]
-UV = (sys.executable, "-m", "uv", "--quiet")
+UV = (sys.executable, "-m", "uv", "--quiet", "--system-certs")
 GIT = ("git", "-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false")
 
 

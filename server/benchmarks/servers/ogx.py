@@ -96,5 +96,7 @@ async def _installed() -> Path:
 
 
 async def _uv(home: Path, *arguments: str | Path) -> None:
-    command = Command([sys.executable, "-m", "uv", *arguments], home.parent, home.with_suffix(".log"))
+    command = Command(
+        [sys.executable, "-m", "uv", "--system-certs", *arguments], home.parent, home.with_suffix(".log")
+    )
     await run(command, "Could not install OGX.")
