@@ -3,6 +3,7 @@
 import asyncio
 import time
 import warnings
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,12 +28,15 @@ _TARGET = 0.9
 @click.option("--model", "sizes", multiple=True, type=click.Choice(_SIZES), default=_SIZES)
 @click.option("--with-help", "switches", multiple=True, type=click.Choice(_SWITCH), default=_SWITCH)
 @click.option("--development", "is_tuning", is_flag=True, help="Use the cases that are meant for tuning.")
+@click.option("--kind", "kinds", multiple=True, type=click.Choice(_KINDS), default=_KINDS)
 @click.option("--every", default=1, type=click.IntRange(1), help="Take only every nth case.")
-def main(hosts: list[str], sizes: list[str], switches: list[str], is_tuning: bool, every: int) -> None:
+def main(
+    hosts: list[str], sizes: list[str], switches: list[str], is_tuning: bool, kinds: list[str], every: int
+) -> None:
     """Exits with 1 if the 1.7B model, with help, is under 90% right or any of its calls is invalid."""
     warnings.simplefilter("ignore", DeprecationWarning)
     suites = (development if is_tuning else held_out).SUITES
-    suites = [Suite(suite.instructions, suite.functions, suite.cases[::every]) for suite in suites]
+    suites = [replace(suite, cases=[c for c in suite.cases if c.kind in kinds][::every]) for suite in suites]
     if not asyncio.run(_measure(hosts, sizes, switches, suites)):
         raise SystemExit("The target is not met.")
 

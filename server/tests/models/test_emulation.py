@@ -108,6 +108,16 @@ async def test_a_call_from_nowhere_must_be_insisted_on(ask, model):
     assert made(await ask([user("罗马天气怎么样")], functions=TOOLS)) == [ROME]
 
 
+async def test_a_follow_up_may_draw_on_earlier_turns(ask, model):
+    messages = [
+        user("I am off to Rome."),
+        {"role": "assistant", "content": "Enjoy."},
+        user("And the weather?"),
+    ]
+    model.will(decides(ROME))
+    assert (made(await ask(messages, functions=TOOLS)), len(model.requests)) == ([ROME], 1)
+
+
 async def test_a_result_may_lead_to_another_call(ask, model):
     messages = [*AFTER_A_CALL[:2], {**AFTER_A_CALL[2], "content": "No data. Try Rome."}]
     model.will(decides(OSLO, ROME, ROME, ("weather", {"city": "Bern"})))

@@ -13,6 +13,7 @@ _WORD = re.compile(r"[^\W\d_]+|\d+")
 _STEM = 5
 _SHORTEST_TOPIC = 4
 _MOST_WORDS = 64
+_RECENT = 12
 
 
 class Grounds:
@@ -24,6 +25,7 @@ class Grounds:
         self._functions = {function.name: function for function in request.functions}
         self._made = [Invocation(**c["function"]) for m in messages[start:] for c in m.get("tool_calls", ())]
         self._asked = _text(messages[start])
+        self._earlier = " ".join(_text(m) for m in messages[:start][-_RECENT:] if m["role"] != "system")
         offer = _text(messages[start - 1]) if start and messages[start - 1]["role"] == "assistant" else ""
         results = [_text(message) for message in messages[start:] if message["role"] == "tool"]
         # "Yes, please" draws on the question before it.
@@ -46,9 +48,11 @@ class Grounds:
         arguments = _arguments(call)
         if self._is_traceable(arguments):
             return True
-        # The subject alone is often a coincidence, so it counts only where asking again cannot help.
-        is_on_topic = not _topics(self._functions[call.name]).isdisjoint(_stems(self._asked))
-        return is_on_topic and bool(self._made or not arguments)
+        if _topics(self._functions[call.name]).isdisjoint(_stems(self._asked)):
+            return False
+        # The subject alone is often a coincidence. It takes a value from an earlier turn, as in "cancel it",
+        # or a call about which asking again cannot help.
+        return bool(self._made or not arguments or _stems(_flat(arguments)) & _stems(self._earlier))
 
     def _is_traceable(self, value: Any) -> bool:
         words = _WORD.findall(_flat(value).casefold())[:_MOST_WORDS]
