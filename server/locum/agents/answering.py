@@ -11,7 +11,7 @@ from locum.tools.file_search import Passage
 
 
 async def answer(context: RunContext, brief: Brief) -> Reply:
-    """Returns a reply that has text or calls. Any other ends the run."""
+    """Returns a reply that has text or calls, or that abstains. Any other ends the run."""
     output = context.output
     await output.save()
     has_searched = brief.passages is not None or any(c.is_search for r in brief.rounds for c in r.calls)
@@ -27,7 +27,8 @@ async def answer(context: RunContext, brief: Brief) -> Reply:
     else:
         reply = await consult(context, brief, output.write)
 
-    _end_message(output, reply)
+    if reply.finish != "abstained":
+        _end_message(output, reply)
     return reply
 
 

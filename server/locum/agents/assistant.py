@@ -34,12 +34,15 @@ async def model(state: State, runtime: Runtime[RunContext]) -> Command[str]:
     run, rounds = context.claim.run, rounds_of(state)
     search = await _search_on_offer(context, rounds)
     brief = _brief(run, rounds, search)
-    if search and not rounds and brief.functions == [search] and await _needs_leading(context):
+    # A model with no tool calling of its own seldom thinks to search. Unless it calls something, the
+    # search is made for it; and with nothing else to call, it is not even asked.
+    brief.may_abstain = not rounds and search in brief.functions
+    if brief.may_abstain and len(brief.functions) == 1 and not await _has_tool_calling(context):
         return Command(goto="rewrite")
 
     reply = await answer(context, brief)
     if not reply.calls:
-        return Command(goto=END)
+        return Command(goto="rewrite" if reply.finish == "abstained" else END)
     calls = [
         Call(
             new_id("call_"),
@@ -89,9 +92,8 @@ async def _search_on_offer(context: RunContext, rounds: list[Round]) -> Function
     return tool.function if tool.has_files or is_forced else None
 
 
-async def _needs_leading(context: RunContext) -> bool:
-    """A model with no tool calling of its own seldom thinks to search, so the search is made for it."""
-    return not (await context.facilities.models.resolve(context.claim.run.model)).abilities.tools
+async def _has_tool_calling(context: RunContext) -> bool:
+    return (await context.facilities.models.resolve(context.claim.run.model)).abilities.tools
 
 
 def _brief(run: Run, rounds: list[Round], search: Function | None) -> Brief:

@@ -39,6 +39,7 @@ class Brief(Struct, kw_only=True):
     note: str = ""
     functions: list[Function] = []
     must_call: bool = False
+    may_abstain: bool = False
     rounds: Sequence[Round] = ()
     # Shown with the newest message, for a model that did not ask for them.
     passages: Sequence[Passage] | None = None
@@ -58,6 +59,7 @@ async def consult(context: RunContext, brief: Brief, on_text: TextSink) -> Reply
         messages=[],
         functions=brief.functions,
         must_call=brief.must_call,
+        may_abstain=brief.may_abstain,
         parallel_calls=run.parallel_tool_calls,
         response_format=run.response_format,
         temperature=run.temperature,

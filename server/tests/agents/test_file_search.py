@@ -132,6 +132,22 @@ def test_a_model_that_only_searches_is_made_to_answer(talk, model):
     assert talk.texts()[-1] == "Enough"
 
 
+@pytest.mark.parametrize("tools", [[SEARCH], [SEARCH, WEATHER]], ids=["alone", "with a function"])
+def test_the_search_is_made_for_a_model_without_tools(start_server, model, tools):
+    def never_calls(request):
+        if "tools" in request:
+            return refuses(400, "scripted does not support tools")
+        return says('[{"name": "chat"}]' if "response_format" in request else "Within 14 days.")
+
+    model.behaviour = never_calls
+    client = start_server().client
+    resources = store_of(client, DOCUMENTS)
+    for _ in range(2):
+        talk = Conversation(client, "When are refunds paid?", tools=tools, tool_resources=resources)
+        assert [step.type for step in talk.steps(talk.run())] == ["tool_calls", "message_creation"]
+        assert citations(talk) == [DOCUMENTS["refunds.md"]]
+
+
 def test_passages_fit_a_window_that_is_learned_late(start_server, model):
     def small_window(request):
         too_long = len(str(request["messages"])) > 4 * 1500
