@@ -21,6 +21,7 @@ from locum.domain.search import (
 from locum.domain.tools import HybridWeights, RankingOptions
 from locum.models.embeddings import Embedder, Vectors
 from locum.models.tokens import vocabulary_folder
+from locum.retrieval.computing import compute
 from locum.retrieval.preparation import Prepared, prepare
 from locum.retrieval.searching import Query, Search
 from locum.retrieval.shelf import Shelf
@@ -33,6 +34,7 @@ from locum.store.database import Database, Executor
 _DEFAULT_RANKING = RankingOptions()
 _EVEN = HybridWeights(embedding_weight=1, text_weight=1)
 _LEAST_FLUENCY = 0.1
+_SHORT_QUERIES = 500
 
 
 class SearchIndexes:
@@ -150,8 +152,9 @@ class SearchIndexes:
 
     async def _embedded(self, texts: Sequence[str], weights: HybridWeights, space: Space) -> list[Query]:
         vectors = await self._embedder.embed_now(texts)
-        terms, sketches = await asyncio.to_thread(
-            lambda: (list(map(query_terms, texts)), space.sketch(vectors))
+        terms, sketches = await compute(
+            lambda: (list(map(query_terms, texts)), space.sketch(vectors)),
+            is_small=sum(map(len, texts)) <= _SHORT_QUERIES,
         )
         queries = []
         for number, text in enumerate(texts):

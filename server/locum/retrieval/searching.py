@@ -1,19 +1,23 @@
 """One search, against one snapshot of the database."""
 
-import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from msgspec import Struct
 from pgvector import HalfVector
 
 from locum.domain.search import Filter, Hit
+from locum.retrieval.computing import compute
 from locum.retrieval.ranking import Collection, Shortlist
 from locum.retrieval.shelf import Shelf
 from locum.retrieval.sketches import Sketches, Space
 from locum.retrieval.terms import QueryTerms
 from locum.store import documents, passages, segments
 from locum.store.database import Executor
+
+# In postings: some 10,000 passages, which take well under a millisecond a step.
+_SMALL_SIZE = 8_000_000
 
 
 class Query(Struct, frozen=True):
@@ -40,17 +44,19 @@ class Search(Struct, frozen=True):
         wanted = await documents.matching(snapshot, project, indexes, self.filter) if self.filter else None
         if not listings or wanted == []:
             return []
-        collection = await asyncio.to_thread(
+        build = partial(
             Collection,
             [await shelf.catalog(snapshot, project, listing.id) for listing in listings],
             [self.space is not None and listing.embedder == self.space.embedder for listing in listings],
             await segments.removals(snapshot, project, indexes),
             wanted,
         )
+        is_small = sum(listing.size for listing in listings) <= _SMALL_SIZE
+        collection = await compute(build, is_small=is_small)
         best: dict[tuple[int, int], float] = {}
         for query in self.queries:
             shortlist = await self._shortlist(
-                snapshot, collection, [listing.id for listing in listings], query
+                snapshot, collection, [listing.id for listing in listings], query, is_small
             )
             scored = await self._score(snapshot, shortlist, query)
             best |= {passage: max(score, best.get(passage, score)) for passage, score in scored.items()}
@@ -61,10 +67,10 @@ class Search(Struct, frozen=True):
         return await passages.hits(snapshot, project, [d for d, _ in ranked], [p for _, p in ranked], scores)
 
     async def _shortlist(
-        self, snapshot: Executor, collection: Collection, ids: Sequence[int], query: Query
+        self, snapshot: Executor, collection: Collection, ids: Sequence[int], query: Query, is_small: bool
     ) -> Shortlist:
         # Runs while Postgres reads the postings.
-        estimating = asyncio.get_running_loop().run_in_executor(None, collection.estimate, query.sketch)
+        estimating = compute(partial(collection.estimate, query.sketch), is_small=is_small)
         weights = query.terms.weights
         telling = {term: weight for term, weight in weights.items() if not collection.is_common(term)}
         terms = QueryTerms(telling, query.terms.codes)
@@ -73,9 +79,8 @@ class Search(Struct, frozen=True):
             # Common words are all that this query has to go by.
             terms = query.terms
             found = await segments.postings(snapshot, self.project, ids, list(weights))
-        return await asyncio.to_thread(
-            collection.shortlist, terms, found, await estimating, query.meaning, self.limit
-        )
+        choose = partial(collection.shortlist, terms, found, await estimating, query.meaning, self.limit)
+        return await compute(choose, is_small=is_small)
 
     async def _score(
         self, snapshot: Executor, shortlist: Shortlist, query: Query
