@@ -80,7 +80,7 @@ async def running_app(
             services.uploads.delete_expired,
             services.vector_stores.empty_expired,
         )
-        background = Background(db, indexes, sweeps, settings.lease_seconds)
+        background = Background(db, indexes, sweeps, settings.lease_seconds, runner.was_busy_lately)
         queue = Queue(db, runner, [background.register])
         duties = (runner.keep_leases, queue.serve, background.serve)
         for duty in (background.serve_indexing,) if only_indexing else duties:

@@ -1,6 +1,8 @@
 """The lanes of one process: two that index files, and one for upkeep."""
 
 import asyncio
+import os
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any
@@ -21,6 +23,8 @@ _REEMBED_JOB = "reembed"
 _SWEEP_JOB = "sweep"
 # Enough to keep the processes busy while other files are read and written.
 _BULK_FILES = PROCESSES + 2
+_BULK_FILES_BESIDE_CHAT = max(1, (os.cpu_count() or 1) // 4)
+_LONGEST_REST_SECONDS = 0.1
 _THREAD_FILES = 4
 _WAKE_SECONDS = 0.2
 
@@ -32,15 +36,19 @@ class Background:
         indexes: SearchIndexes,
         sweeps: Sequence[Callable[[], Awaitable[None]]],
         lease: float,
+        is_chatting: Callable[[], bool],
     ) -> None:
         """`sweeps` remove what has expired."""
         self._db = db
         self._sweeps = sweeps
+        self._is_chatting = is_chatting
+        self._beside_chat = asyncio.Semaphore(_BULK_FILES_BESIDE_CHAT)
         self._extractors = bulk, thread = Extractor(PROCESSES), Extractor(PROCESSES)
+        self._bulk = Indexer(db, indexes, bulk)
         upkeep = {_SWEEP_JOB: self._sweep, _REEMBED_JOB: lambda _: reembed_stale(indexes)}
         self._indexing = (
             Lane(db, {store_files.THREAD_JOB: Indexer(db, indexes, thread).index}, _THREAD_FILES, lease),
-            Lane(db, {store_files.BULK_JOB: Indexer(db, indexes, bulk).index}, _BULK_FILES, lease),
+            Lane(db, {store_files.BULK_JOB: self._index_in_bulk}, _BULK_FILES, lease),
         )
         self._upkeep = Lane(db, upkeep, len(upkeep), lease)
 
@@ -65,6 +73,15 @@ class Background:
         finally:
             for extractor in self._extractors:
                 await extractor.close()
+
+    async def _index_in_bulk(self, job_id: int) -> None:
+        """Each file also takes turns on the event loop and in Postgres, where no priority protects runs."""
+        if not self._is_chatting():
+            return await self._bulk.index(job_id)
+        async with self._beside_chat:
+            began = time.monotonic()
+            await self._bulk.index(job_id)
+            return await asyncio.sleep(min(time.monotonic() - began, _LONGEST_REST_SECONDS))
 
     def _wake(self) -> None:
         for lane in self._indexing:

@@ -19,6 +19,7 @@ log = logging.getLogger("locum")
 
 _HAND_OVER_SECONDS = 5
 _RENEWALS_A_LEASE = 4
+_LATELY_SECONDS = 2
 # How many runs may be here at once that have seen so many crashes. A run that kills its process is thus
 # parted from those that only shared the process with it, and has its last try without them.
 _SUSPECTS = {MAX_CRASHES - 3: 64, MAX_CRASHES - 2: 8, MAX_CRASHES - 1: 1}
@@ -36,7 +37,11 @@ class Runner:
         self._by_crashes: Counter[int] = Counter()
         self._renewed_at = time.monotonic()
         self._in_touch_since = self._renewed_at - self.lease
+        self._last_start = float("-inf")
         self._is_closing = False
+
+    def was_busy_lately(self) -> bool:
+        return time.monotonic() - self._last_start < _LATELY_SECONDS
 
     def admit(self, project: int) -> None:
         """Holds a place until the calling task starts its run or ends, so a burst cannot slip in together."""
@@ -55,6 +60,7 @@ class Runner:
 
     def start(self, claim: Claim, feed: Feed | None = None) -> asyncio.Task[None]:
         """The run goes on whatever becomes of the request that started it."""
+        self._last_start = time.monotonic()
         execution = Execution(self._facilities, claim, feed, self.expiry)
         if self._is_closing:
             execution.stop("hand_over")

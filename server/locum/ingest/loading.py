@@ -16,7 +16,7 @@ from locum.domain.files import MAX_FILE_BYTES
 from locum.embedded.progress import progress
 from locum.retrieval.extraction import is_searchable
 
-_UPLOADS_AT_ONCE = 4
+_BETWEEN_UPLOADS_SECONDS = 0.01
 _POLL_SECONDS = 0.25
 _LONGEST_ATTRIBUTE = 512
 _FOLDER_KEY = "locum_ingest_folder"
@@ -99,10 +99,9 @@ class Load:
         return versions
 
     async def _send_all(self, paths: list[Path], before: dict[str, list[VectorStoreFile]]) -> None:
-        waiting = enumerate(paths)
-
-        async def keep_sending() -> None:
-            for done, path in waiting:
+        """One at a time, with a breath between: indexing is slower anyway, and the server has other users."""
+        with progress(f"Sending {len(paths):,} files") as report:
+            for done, path in enumerate(paths):
                 report(done / len(paths))
                 name = self._name(path)
                 try:
@@ -111,15 +110,8 @@ class Load:
                     self._outcome.failures[name] = f"{error.strerror or error}."
                 except openai.BadRequestError as refusal:
                     self._outcome.failures[name] = reason(refusal)
-
-        with progress(f"Sending {len(paths):,} files") as report:
-            senders = [asyncio.create_task(keep_sending()) for _ in range(_UPLOADS_AT_ONCE)]
-            try:
-                await asyncio.gather(*senders)
-            finally:
-                for sender in senders:
-                    sender.cancel()
-                await asyncio.wait(senders)
+                if name not in self._unchanged:
+                    await asyncio.sleep(_BETWEEN_UPLOADS_SECONDS)
 
     async def _send(self, path: Path, name: str, versions: list[VectorStoreFile]) -> None:
         attributes: dict[str, str | float | bool] = {"path": name}

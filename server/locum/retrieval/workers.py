@@ -8,6 +8,8 @@ import signal
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
 from loky import BrokenProcessPool, ProcessPoolExecutor  # type: ignore[import-untyped]
@@ -114,7 +116,16 @@ def _prepare(parent: int, memory_bytes: int | None) -> None:
     if sys.platform == "linux":
         # The kernel does this even to a process stuck in native code. Elsewhere an orphan leaves once idle.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        _give_way()
         if memory_bytes:
             resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, memory_bytes))
     if os.getppid() != parent:
         os._exit(0)
+
+
+def _give_way() -> None:
+    """Linux shares the CPU between sessions before it looks at `nice`, and Postgres has its own sessions."""
+    with suppress(OSError):
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+        os.setsid()
+        Path("/proc/self/autogroup").write_text("19")

@@ -128,6 +128,8 @@ async def serve(app: App, listener: socket.socket, stopping: Stopping, drain_sec
     # What exists by now lives as long as the process, so the collector need not look at it again.
     gc.freeze()
     gc.set_threshold(20_000, 4, 4)
+    # By default a busy thread keeps the event loop waiting for 5 ms at a time.
+    sys.setswitchinterval(0.0005)
     serving = asyncio.create_task(server.serve([listener]))
     await first_of(stopping.asked.wait(), asyncio.wait([serving]))
 
