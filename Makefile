@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test check bench chaos eval lock
+.PHONY: run install test check bench chaos eval eval-documents lock
 
 run: .venv/.runtime
 	@exec $(BIN)/locum serve $(ARGS)
@@ -25,6 +25,9 @@ chaos: .venv/.dev
 
 eval: .venv/.dev
 	cd server && ../$(BIN)/python -m evals $(ARGS)
+
+eval-documents: .venv/.dev
+	cd server && ../$(BIN)/python -m evals.documents $(ARGS)
 
 lock:
 	$(BIN)/uv pip compile --quiet --system-certs --universal --python-version 3.11 --all-extras \

@@ -9,9 +9,7 @@ from locum.doctor.findings import Outcome
 from locum.domain.errors import SetupError
 from locum.embedded.data_folder import claim_data_folder
 from locum.embedded.postgres import embedded_postgres
-from locum.models.embeddings import Embedder
-from locum.models.remote_embeddings import RemoteEmbedder
-from locum.retrieval.local_embedder import LocalEmbedder
+from locum.retrieval.opening import open_embedder
 from locum.retrieval.workers import Workers
 from locum.settings import Settings
 from locum.store.database import CONNECT_SECONDS
@@ -59,15 +57,7 @@ async def _embedded_url(folder: Path, stack: AsyncExitStack) -> str:
 
 
 async def try_embedder(settings: Settings) -> Outcome:
-    url, model = settings.embedding_url, settings.embedding_model
-    if bool(url) != bool(model):
-        return "failed", "Set both LOCUM_EMBEDDING_URL and LOCUM_EMBEDDING_MODEL, or neither."
-    async with AsyncExitStack() as stack:
-        workers = Workers(1)
-        stack.push_async_callback(workers.close)
-        embedder: Embedder = LocalEmbedder(workers)
-        if url and model:
-            embedder = RemoteEmbedder(url, model, settings.embedding_api_key)
-            stack.push_async_callback(embedder.close)
+    # A query is embedded in this process, so no worker starts.
+    async with open_embedder(settings, Workers(1)) as embedder:
         (vector,) = await embedder.embed_now(["A short trial."])
         return "ok", f"{await embedder.identity()}, {len(vector)} dimensions"

@@ -68,11 +68,6 @@ class PromptTooLong(RunFailed):
         self.window = window
 
 
-class ImagesRefused(RunFailed):
-    def __init__(self, message: str) -> None:
-        super().__init__(message, "invalid_prompt")
-
-
 class ChatModel(Protocol):
     name: str
     window: Window

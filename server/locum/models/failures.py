@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from locum.domain.errors import RunErrorCode, RunFailed
-from locum.models.chat import ImagesRefused, PromptTooLong
+from locum.models.chat import PromptTooLong
 from locum.settings_file import ENVIRONMENT_BACKEND
 
 _QUOTED_LENGTH = 500
@@ -132,7 +132,9 @@ def refused(status: int, body: Any, retry_after: str | None = None) -> RunFailed
     if _SCHEMA.search(said):
         return SchemaRefused(rejection, said=said)
     if _NO_IMAGES.search(said):
-        return ImagesRefused(f"The model did not accept the images. Use a vision model. It said: {said}")
+        return RunFailed(
+            f"The model did not accept the images. Use a vision model. It said: {said}", "invalid_prompt"
+        )
     if status in (200, 408) or status >= 500:
         return Transient(
             f"The model back end failed (HTTP {status}). Check its log, then create the run again. "

@@ -44,7 +44,7 @@ class Provider:
         if find_spec(_INTEGRATIONS[entry.provider][0]) is None:
             raise SetupError(
                 f"[backends.{name}] in locum.toml needs an extra package. "
-                f"Install it with: pip install 'locum[{entry.provider}]'"
+                f"In Locum's checkout, run: pip install '.[{entry.provider}]'"
             )
         self._entry = entry
         self._key = key

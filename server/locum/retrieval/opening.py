@@ -1,7 +1,7 @@
 """Builds the search indexes that the settings describe."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 
 import psutil
 
@@ -19,18 +19,27 @@ PROCESSES = min(psutil.cpu_count() or 1, 4)
 
 
 @asynccontextmanager
-async def open_indexes(settings: Settings, db: Database) -> AsyncIterator[SearchIndexes]:
-    if bool(settings.embedding_url) != bool(settings.embedding_model):
+async def open_embedder(settings: Settings, workers: Workers) -> AsyncIterator[Embedder]:
+    url, model = settings.embedding_url, settings.embedding_model
+    if url and model:
+        remote = RemoteEmbedder(url, model, settings.embedding_api_key)
+        try:
+            yield remote
+        finally:
+            await remote.close()
+    elif url or model:
         raise SetupError(
             "Set both LOCUM_EMBEDDING_URL and LOCUM_EMBEDDING_MODEL, or neither for the local model."
         )
-    async with AsyncExitStack() as stack:
-        workers = Workers(PROCESSES)
-        stack.push_async_callback(workers.close)
-        embedder: Embedder = LocalEmbedder(workers)
-        if settings.embedding_url and settings.embedding_model:
-            embedder = RemoteEmbedder(
-                settings.embedding_url, settings.embedding_model, settings.embedding_api_key
-            )
-            stack.push_async_callback(embedder.close)
-        yield SearchIndexes(db, embedder, workers)
+    else:
+        yield LocalEmbedder(workers)
+
+
+@asynccontextmanager
+async def open_indexes(settings: Settings, db: Database) -> AsyncIterator[SearchIndexes]:
+    workers = Workers(PROCESSES)
+    try:
+        async with open_embedder(settings, workers) as embedder:
+            yield SearchIndexes(db, embedder, workers)
+    finally:
+        await workers.close()
