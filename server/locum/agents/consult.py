@@ -15,10 +15,11 @@ from locum.domain.errors import LocumError, RunFailed
 from locum.domain.runs import Claim, RunCut
 from locum.domain.tools import Function
 from locum.models.chat import ChatModel, ChatRequest, PromptTooLong, Reply, TextSink
-from locum.tools.file_search import MAX_TOKENS, Passage, for_the_model
+from locum.tools.file_search import MAX_TOKENS, Manner, Passage, for_the_model
 
 _ANSWER_TOKENS = 4096
 _SHRINK = 0.6
+_SMALL_WINDOW = 8192
 _BYTES_A_TOKEN = 4
 
 # The back end's count over ours. It depends on the language, so it is kept by thread.
@@ -43,6 +44,11 @@ class Brief(Struct, kw_only=True):
     rounds: Sequence[Round] = ()
     # Shown with the newest message, for a model that did not ask for them.
     passages: Sequence[Passage] | None = None
+
+
+def is_small(model: ChatModel) -> bool:
+    """Back ends do not tell a model's size, but the small ones have neither tools nor a large window."""
+    return not model.abilities.tools and model.window.size <= _SMALL_WINDOW
 
 
 def passage_tokens(claim: Claim, window: int) -> int:
@@ -135,13 +141,16 @@ class _Call:
         room = window - (min(cap, window // 2) if cap else min(_ANSWER_TOKENS, window // 4))
         budget = min(room, self._prompt_cap or room)
         claim, brief = self._context.claim, self._brief
-        tokens, cite = passage_tokens(claim, window), claim.run.answers_in_prose
+        tokens = passage_tokens(claim, window)
+        manner: Manner = (
+            "bare" if is_small(self._model) else "cited" if claim.run.answers_in_prose else "uncited"
+        )
         prompt = await fit(
             "\n\n".join(filter(None, (claim.run.instructions, brief.note))),
             brief.functions,
             transcript.newest_first(self._context),
-            [round_.as_messages(tokens, cite=cite) for round_ in brief.rounds],
-            preface="" if brief.passages is None else for_the_model(brief.passages, tokens, cite=cite),
+            [round_.as_messages(tokens, manner) for round_ in brief.rounds],
+            preface="" if brief.passages is None else for_the_model(brief.passages, tokens, manner),
             meter=self._meter,
             budget=budget,
             count_above=min(budget, window - (cap or 0)),

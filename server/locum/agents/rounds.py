@@ -8,7 +8,7 @@ from msgspec import Struct, convert
 
 from locum.agents.transcript import Group, calls_with_results
 from locum.domain.runs import FunctionCall, Outcome
-from locum.tools.file_search import Passage, for_the_model
+from locum.tools.file_search import Manner, Passage, for_the_model
 
 
 class Call(Struct):
@@ -29,10 +29,10 @@ class Round(Struct):
     said: str
     calls: list[Call]
 
-    def as_messages(self, passage_tokens: int, *, cite: bool) -> Group:
+    def as_messages(self, passage_tokens: int, manner: Manner) -> Group:
         each = passage_tokens // max(sum(call.is_search for call in self.calls), 1)
         results = [
-            call.as_function(for_the_model(call.passages, each, cite=cite) if call.is_search else call.output)
+            call.as_function(for_the_model(call.passages, each, manner) if call.is_search else call.output)
             for call in self.calls
         ]
         return calls_with_results(results, self.said)

@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Sequence
 
-from locum.agents.consult import passage_tokens
+from locum.agents.consult import is_small, passage_tokens
 from locum.agents.context import RunContext
 from locum.agents.rounds import Call, Round, passages_of
-from locum.tools.file_search import FileSearch, Passage
+from locum.tools.file_search import FileSearch, Passage, clearly_best
 
 
 async def file_search_of(context: RunContext) -> FileSearch:
@@ -21,6 +21,8 @@ async def search(
     model = await context.facilities.models.resolve(context.claim.run.model)
     tokens = passage_tokens(context.claim, model.window.size) // len(queries)
     found = await asyncio.gather(*(tool.find(wordings, tokens) for _, wordings in queries))
+    if is_small(model):
+        found = [clearly_best(hits) for hits in found]
 
     number = len(passages_of(earlier)) + 1
     first_search = sum(call.is_search for round_ in earlier for call in round_.calls) + 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Literal
 
 from msgspec import Struct
 
@@ -17,7 +18,12 @@ from locum.store.database import Database, patiently
 MAX_TOKENS = 16_000
 INDEXING_WAIT_SECONDS = 60
 
+# A small model copies labels and markers into its answer, so its passages are `bare`.
+Manner = Literal["cited", "uncited", "bare"]
+
 _DEFAULT_RESULTS = 20
+_FEW = 3
+_NEARLY_AS_GOOD = 0.85
 _QUERY_CHARACTERS = 2000
 # Passages are sized without a tokenizer; the prompt as a whole is counted later if it is near a limit.
 _BYTES_A_TOKEN = 3.5
@@ -113,19 +119,23 @@ class FileSearch:
             await patiently(partial(self._library.settled, self._project, stores, INDEXING_WAIT_SECONDS))
 
 
-def for_the_model(passages: Sequence[Passage], tokens: int, *, cite: bool) -> str:
+def clearly_best(hits: list[Hit]) -> list[Hit]:
+    """A small model answers from whichever passage it read last, so it gets no also-rans."""
+    return [hit for hit in hits[:_FEW] if hit.score >= hits[0].score * _NEARLY_AS_GOOD]
+
+
+def for_the_model(passages: Sequence[Passage], tokens: int, manner: Manner) -> str:
     """As many of the passages as fit; if not even the first does, its beginning."""
     if not passages:
         return "No passage in the files matches. Say so if the question depends on them."
     shown = passages[: _fitting([passage.hit.text for passage in passages], tokens)]
     most = int(tokens * _BYTES_A_TOKEN)
-    blocks = [
-        f"【{passage.number}】 {passage.hit.filename}\n"
-        + passage.hit.text.encode()[:most].decode(errors="ignore")
-        for passage in shown
-    ]
+    texts = [passage.hit.text.encode()[:most].decode(errors="ignore") for passage in shown]
+    if manner == "bare":
+        return "\n\n".join(["Text:", *reversed(texts), "Using the text above, reply concisely to this:"])
+    blocks = [f"【{p.number}】 {p.hit.filename}\n{text}" for p, text in zip(shown, texts, strict=True)]
     advice = "Answer from these passages."
-    if cite:
+    if manner == "cited":
         advice += f" After a statement, cite its passage like this: 【{shown[0].number}】"
     return "\n\n".join([*blocks, advice])
 

@@ -148,6 +148,19 @@ def test_the_search_is_made_for_a_model_without_tools(start_server, model, tools
         assert citations(talk) == [DOCUMENTS["refunds.md"]]
 
 
+def test_a_small_model_gets_the_best_passage_bare(start_server, model):
+    refusal = refuses(400, "scripted does not support tools")
+    model.behaviour = lambda request: refusal if "tools" in request else says("Within 14 days.")
+    client = start_server(context_window=8192).client
+    talk = Conversation(
+        client, "When are refunds paid?", tools=[SEARCH], tool_resources=store_of(client, DOCUMENTS)
+    )
+    talk.run()
+    prompt = model.requests[-1]["messages"][-1]["content"]
+    assert [text in prompt for text in (*DOCUMENTS.values(), "【")] == [False, True, False]
+    assert citations(talk) == [DOCUMENTS["refunds.md"]]
+
+
 def test_passages_fit_a_window_that_is_learned_late(start_server, model):
     def small_window(request):
         too_long = len(str(request["messages"])) > 4 * 1500
