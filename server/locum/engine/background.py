@@ -81,7 +81,7 @@ class Background:
         async with self._beside_chat:
             began = time.monotonic()
             await self._bulk.index(job_id)
-            return await asyncio.sleep(min(time.monotonic() - began, _LONGEST_REST_SECONDS))
+            return await asyncio.sleep(min(2 * (time.monotonic() - began), _LONGEST_REST_SECONDS))
 
     def _wake(self) -> None:
         for lane in self._indexing:

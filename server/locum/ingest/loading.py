@@ -16,7 +16,7 @@ from locum.domain.files import MAX_FILE_BYTES
 from locum.embedded.progress import progress
 from locum.retrieval.extraction import is_searchable
 
-_BETWEEN_UPLOADS_SECONDS = 0.01
+_BETWEEN_UPLOADS_SECONDS = 0.03
 _POLL_SECONDS = 0.25
 _LONGEST_ATTRIBUTE = 512
 _FOLDER_KEY = "locum_ingest_folder"
