@@ -192,6 +192,16 @@ CREATE TRIGGER run_job_dropped AFTER DELETE ON pgqueuer FOR EACH ROW
     WHEN (OLD.entrypoint = 'run' AND (OLD.status = 'picked' OR OLD.attempts > 0))
     EXECUTE FUNCTION restore_job();
 
+-- A statement that had to wait for a run cannot see a job that the run was given meanwhile. A trigger can.
+CREATE FUNCTION drop_replaced_job() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM pgqueuer WHERE id = OLD.job_id;
+    RETURN NULL;
+END
+$$;
+CREATE TRIGGER run_job_replaced AFTER UPDATE OF job_id ON runs FOR EACH ROW
+    WHEN (OLD.job_id <> NEW.job_id) EXECUTE FUNCTION drop_replaced_job();
+
 -- PgQueuer wakes every worker on any change. Most of our jobs are leases that never fall due,
 -- so workers are woken only for a job that they can take now.
 DROP TRIGGER tg_pgqueuer_changed ON pgqueuer;

@@ -69,8 +69,7 @@ _TAKE_IF_JOB_IS_CURRENT = f"""
             )
         FOR NO KEY UPDATE
     ),
-    job AS ({new_job("old", "$1", "$2", _DUE)}),
-    old_job AS (DELETE FROM pgqueuer WHERE id = $3 AND EXISTS (SELECT FROM old))
+    job AS ({new_job("old", "$1", "$2", _DUE)})
     UPDATE runs SET job_id = job.id, epoch = epoch + is_taken::integer,
         crashes = crashes + (is_taken AND status = 'in_progress')::integer,
         status = CASE status WHEN 'queued' THEN 'in_progress' ELSE status END
@@ -103,12 +102,11 @@ async def take_if_job_is_current(
 
 _RESUME_IF_WAITING = f"""
     WITH old AS (
-        SELECT job_id FROM runs
+        SELECT FROM runs
         WHERE project_id = $1 AND id = $2 AND epoch = $3 AND status = 'requires_action' AND expires_at > $5
         FOR NO KEY UPDATE
     ),
     job AS ({new_job("old", "$1", "$2", _LEASE)}),
-    old_job AS (DELETE FROM pgqueuer WHERE id = (SELECT job_id FROM old)),
     step AS (
         UPDATE steps SET status = 'completed', ended_at = $5, step_details = $8
         WHERE project_id = $1 AND id = $7 AND EXISTS (SELECT FROM old)
