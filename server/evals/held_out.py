@@ -2,240 +2,309 @@
 
 from evals.cases import Suite, asks, call, chats, choice, function, goes_on, learns
 
-SHOP = Suite(
-    "You are the support assistant of an online shop. Answer in one sentence.",
+BANK = Suite(
+    "You are Penny, the assistant in a banking app. Be friendly and keep it short.",
     [
-        function("track_order", "Get the delivery status of an order.", order_id="string: The order number"),
-        function("cancel_order", "Cancel an order.", optional="reason", order_id="string", reason="string"),
+        function("get_balance", "Returns the balance of an account.", account=choice("checking", "savings")),
         function(
-            "find_products",
-            "Search the shop's products.",
-            optional="max_price",
-            query="string: What to look for",
-            max_price="number: In dollars",
-        ),
-        function("add_to_cart", "Put a product in the cart.", sku="string", quantity="integer"),
-    ],
-    [
-        asks("Where is my order A1042?", call("track_order", order_id="A1042")),
-        asks("Please cancel order B77, I bought it by mistake.", call("cancel_order", order_id="B77")),
-        asks("Show me headphones under $80.", call("find_products", query="headphones", max_price=80)),
-        asks("Add three of SKU-551 to my cart.", call("add_to_cart", sku="551", quantity=3)),
-        asks("Do you sell garden hoses?", call("find_products", query="hose")),
-        asks("Has C300 shipped yet?", call("track_order", order_id="C300")),
-        asks(
-            "Track orders D1 and D2.", call("track_order", order_id="D1"), call("track_order", order_id="D2")
-        ),
-        asks(
-            "Cancel order E5 and look for a desk lamp.",
-            call("cancel_order", order_id="E5"),
-            call("find_products", query="lamp"),
-        ),
-        asks(
-            "Put 2 of SKU-10 and 5 of SKU-20 in my cart.",
-            call("add_to_cart", sku="10", quantity=2),
-            call("add_to_cart", sku="20", quantity=5),
-        ),
-        chats("Hello there."),
-        chats("Are you a robot?"),
-        chats("How many days are in a week?", "7", "seven"),
-        chats("You have been very helpful, goodbye."),
-        learns(
-            "When will order F81 arrive?",
-            call("track_order", '{"status": "in transit", "arrives": "Tuesday"}', order_id="F81"),
-            "Tuesday",
-        ),
-        learns(
-            "How much is a kettle?",
-            call("find_products", '[{"name": "Steel kettle", "price": 34.99}]', query="kettle"),
-            "34.99",
-        ),
-        learns(
-            "Cancel order G9.",
-            call("cancel_order", '{"error": "The order has already shipped."}', order_id="G9"),
-            "shipped",
-        ),
-        learns("Who is delivering order H12?", call("track_order", "Carrier: DHL", order_id="H12"), "DHL"),
-        goes_on(
-            "What is the status of order J40?",
-            call("track_order", '{"status": "delayed"}', order_id="J40"),
-            "Then cancel it.",
-            call("cancel_order", order_id="J40"),
-        ),
-        goes_on(
-            "Find me a yoga mat.",
-            call("find_products", '[{"name": "Cork mat", "sku": "SKU-808"}]', query="yoga"),
-            "Add two of those to my cart.",
-            call("add_to_cart", sku="808", quantity=2),
-        ),
-        goes_on("Track order K3.", call("track_order", "Delivered", order_id="K3"), "Perfect, thanks.", []),
-    ],
-)
-
-HOME = Suite(
-    "You control a smart home. Keep your answers short.",
-    [
-        function("set_light", "Turn a room's light on or off.", room="string", state=choice("on", "off")),
-        function("set_thermostat", "Set the target temperature.", degrees="number: Celsius"),
-        function(
-            "read_sensor",
-            "Read a sensor in a room.",
-            room="string",
-            sensor=choice("temperature", "humidity", "motion"),
-        ),
-        function("play_music", "Play a song, an artist or a genre.", query="string"),
-        function("lock_doors", "Lock all the doors."),
-    ],
-    [
-        asks("Switch off the kitchen light.", call("set_light", room="kitchen", state="off")),
-        asks("Make it 21.5 degrees in here.", call("set_thermostat", degrees=21.5)),
-        asks("Put on some Miles Davis.", call("play_music", query="Miles Davis")),
-        asks("Lock up the house.", call("lock_doors")),
-        asks("How humid is the cellar?", call("read_sensor", room="cellar", sensor="humidity")),
-        asks("It's too dark in the study.", call("set_light", room="study", state="on")),
-        asks(
-            "Turn on the lights in the hall and the garage.",
-            call("set_light", room="hall", state="on"),
-            call("set_light", room="garage", state="on"),
-        ),
-        asks(
-            "Lock the doors and set the heating to 17.",
-            call("lock_doors"),
-            call("set_thermostat", degrees=17),
-        ),
-        asks(
-            "Play jazz and turn the bedroom light off.",
-            call("play_music", query="jazz"),
-            call("set_light", room="bedroom", state="off"),
-        ),
-        chats("Good evening!"),
-        chats("Which planet is closest to the sun?", "Mercury"),
-        chats("Write a two-line poem about autumn."),
-        chats("What does the word humidity mean?", "water", "moisture"),
-        learns(
-            "What's the temperature in the attic?",
-            call("read_sensor", '{"value": 27.5}', room="attic", sensor="temperature"),
-            "27.5",
-        ),
-        learns(
-            "Check the humidity in the bathroom.",
-            call("read_sensor", "68%", room="bathroom", sensor="humidity"),
-            "68",
-        ),
-        learns("Lock the doors.", call("lock_doors", "Failed: the patio door is open."), "patio"),
-        learns(
-            "Play something by Adele.",
-            call("play_music", '{"now_playing": "Skyfall"}', query="Adele"),
-            "Skyfall",
-        ),
-        goes_on(
-            "Turn on the porch light.",
-            call("set_light", room="porch", state="on"),
-            "Actually, turn it off again.",
-            call("set_light", room="porch", state="off"),
-        ),
-        goes_on(
-            "What is the temperature in the nursery?",
-            call("read_sensor", "18", room="nursery", sensor="temperature"),
-            "And the humidity?",
-            call("read_sensor", room="nursery", sensor="humidity"),
-        ),
-        goes_on("My favourite band is Queen.", None, "Play them for me.", call("play_music", query="Queen")),
-    ],
-)
-
-TRAVEL = Suite(
-    "You are a travel agent's assistant. Be concise.",
-    [
-        function(
-            "search_flights",
-            "Find flights between two cities.",
-            origin="string: City of departure",
-            destination="string: City of arrival",
-            date="string: YYYY-MM-DD",
-        ),
-        function("book_hotel", "Book a hotel room.", city="string", nights="integer"),
-        function(
-            "convert_currency",
-            "Convert money at today's rate.",
+            "send_money",
+            "Send money to one of the customer's contacts.",
+            optional="note",
+            recipient="string: The contact's name",
             amount="number",
-            source="string: Currency code",
-            target="string: Currency code",
+            note="string",
         ),
-        function("flight_status", "Get the live status of a flight.", flight="string: Flight number"),
+        function("freeze_card", "Block a card so that it cannot be used.", last_four="string: Last 4 digits"),
+        function("find_branch", "Find the nearest branch and its opening hours.", location="string"),
     ],
     [
+        asks("how much have i got in savings", call("get_balance", account="savings")),
         asks(
-            "Find flights from Dublin to Vienna on 2027-05-14.",
-            call("search_flights", origin="Dublin", destination="Vienna", date="2027-05-14"),
+            "I owe Marta 42.50 for dinner, can you pay her?",
+            call("send_money", recipient="Marta", amount=42.5),
+        ),
+        asks("Help, I think someone stole my card!! It ends in 7731", call("freeze_card", last_four="7731")),
+        asks("any branches near Leeds station?", call("find_branch", location="Leeds")),
+        asks("Hi Penny, please transfer $300 to Omar.", call("send_money", recipient="Omar", amount=300)),
+        asks(
+            "Show me both balances, checking and savings.",
+            call("get_balance", account="checking"),
+            call("get_balance", account="savings"),
         ),
         asks(
-            "I must get to Athens from Berlin on 3 June 2027.",
-            call("search_flights", origin="Berlin", destination="Athens", date="2027-06-03"),
+            "send 20 to Jo and 35 to Priya",
+            call("send_money", recipient="Jo", amount=20),
+            call("send_money", recipient="Priya", amount=35),
         ),
-        asks("Get me a hotel in Kyoto for four nights.", call("book_hotel", city="Kyoto", nights=4)),
-        asks(
-            "What is 250 euros in US dollars?",
-            call("convert_currency", amount=250, source="EUR", target="USD"),
-        ),
-        asks("Is BA117 on time?", call("flight_status", flight="BA117")),
-        asks(
-            "I'd like to stay a week in Lisbon, please book it.", call("book_hotel", city="Lisbon", nights=7)
-        ),
-        asks(
-            "Check flights LH400 and AF22 for me.",
-            call("flight_status", flight="LH400"),
-            call("flight_status", flight="AF22"),
-        ),
-        asks(
-            "Book 2 nights in Prague and 3 nights in Krakow.",
-            call("book_hotel", city="Prague", nights=2),
-            call("book_hotel", city="Krakow", nights=3),
-        ),
-        asks(
-            "Convert 90 GBP to CHF, and book one night in Zurich.",
-            call("convert_currency", amount=90, source="GBP", target="CHF"),
-            call("book_hotel", city="Zurich", nights=1),
-        ),
-        chats("Hey, nice to meet you."),
-        chats("What language is spoken in Brazil?", "Portuguese"),
-        chats("Give me one tip against jet lag."),
-        chats("In which city is the Eiffel Tower?", "Paris"),
+        chats("hiya"),
+        chats("What does APR stand for?", "annual percentage"),
+        chats("ok cool, have a nice weekend"),
         learns(
-            "Which gate does KL605 leave from?",
-            call("flight_status", '{"status": "boarding", "gate": "E19"}', flight="KL605"),
-            "E19",
+            "What's left in my checking account?",
+            call("get_balance", '{"balance": 874.12, "currency": "USD"}', account="checking"),
+            "874.12",
         ),
         learns(
-            "Convert 40 USD to JPY.",
-            call("convert_currency", '{"result": 612}', amount=40, source="USD", target="JPY"),
-            "612",
+            "Pay Dmitri 900.",
+            call("send_money", '{"error": "insufficient funds"}', recipient="Dmitri", amount=900),
+            "insufficient",
+            "enough",
         ),
         learns(
-            "Book 2 nights in Seville and give me the confirmation code.",
-            call("book_hotel", '{"confirmation": "ZX93K"}', city="Seville", nights=2),
-            "ZX93K",
-        ),
-        learns("Is UA9 delayed?", call("flight_status", "Delayed by 45 minutes", flight="UA9"), "45"),
-        goes_on(
-            "Change 100 USD into EUR.",
-            call("convert_currency", "92.1", amount=100, source="USD", target="EUR"),
-            "What about 350?",
-            call("convert_currency", amount=350, source="USD", target="EUR"),
+            "What time does the branch in Bristol close?",
+            call(
+                "find_branch",
+                '{"address": "8 Quay St", "opens": "9:00", "closes": "4:30 pm"}',
+                location="Bristol",
+            ),
+            "4:30",
         ),
         goes_on(
-            "Book 5 nights in Hanoi.",
-            call("book_hotel", '{"hotel": "Lotus Inn"}', city="Hanoi", nights=5),
-            "What was the hotel's name again?",
-            ["Lotus"],
+            "Send Lena 15 dollars",
+            call("send_money", '{"status": "sent"}', recipient="Lena", amount=15),
+            "same for Tom pls",
+            call("send_money", recipient="Tom", amount=15),
         ),
         goes_on(
-            "Status of QF1?",
-            call("flight_status", "Landed", flight="QF1"),
-            "And QF2?",
-            call("flight_status", flight="QF2"),
+            "My card ends in 2048. Is contactless safe?",
+            None,
+            "Hmm. Freeze it anyway.",
+            call("freeze_card", last_four="2048"),
         ),
     ],
 )
 
-SUITES = [SHOP, HOME, TRAVEL]
+HELPDESK = Suite(
+    "You are the IT helpdesk bot at a mid-sized company. Help employees with their requests.",
+    [
+        function(
+            "createTicket",
+            "Open a support ticket for a problem.",
+            optional="priority",
+            summary="string: A short description of the problem",
+            priority=choice("low", "normal", "urgent"),
+        ),
+        function("getTicket", "Fetch a ticket's status and assignee.", ticketId="integer"),
+        function("resetPassword", "Send a password reset link to a user.", username="string"),
+        function(
+            "checkService",
+            "Check whether a service is up.",
+            service=choice("vpn", "email", "wiki", "payroll"),
+        ),
+        function("listOutages", "List the planned maintenance windows."),
+    ],
+    [
+        asks(
+            "The 3rd floor printer keeps jamming, can you log that?", call("createTicket", summary="printer")
+        ),
+        asks("any news on #5512?", call("getTicket", ticketId=5512)),
+        asks("forgot my password again... username is kwong", call("resetPassword", username="kwong")),
+        asks("Is the VPN down or is it just me?", call("checkService", service="vpn")),
+        asks("Is there any maintenance coming up?", call("listOutages")),
+        asks(
+            "Can you pull up tickets 101 and 230?",
+            call("getTicket", ticketId=101),
+            call("getTicket", ticketId=230),
+        ),
+        asks(
+            "Reset the password for abaker, and also check if email is working.",
+            call("resetPassword", username="abaker"),
+            call("checkService", service="email"),
+        ),
+        chats("Morning! Anyone there?"),
+        chats("What's the difference between RAM and storage?", "memory"),
+        chats("what's the keyboard shortcut for copy on windows", "ctrl"),
+        learns(
+            "Who's working on ticket 884?",
+            call("getTicket", '{"id": 884, "status": "open", "assignee": "Ingrid"}', ticketId=884),
+            "Ingrid",
+        ),
+        learns(
+            "My monitor flickers. Please open a ticket and tell me its number.",
+            call("createTicket", '{"ticketId": 6093}', summary="monitor"),
+            "6093",
+        ),
+        learns(
+            "When's the next planned maintenance?",
+            call("listOutages", '[{"service": "wiki", "when": "Saturday 02:00"}]'),
+            "Saturday",
+        ),
+        goes_on(
+            "is the wiki up?",
+            call("checkService", '{"up": true}', service="wiki"),
+            "how about payroll",
+            call("checkService", service="payroll"),
+        ),
+        goes_on(
+            "Check ticket 47 please",
+            call("getTicket", '{"status": "closed", "assignee": "Mateo"}', ticketId=47),
+            "brilliant, cheers",
+            [],
+        ),
+    ],
+)
+
+KITCHEN = Suite(
+    "You are a cooking and meal-planning assistant.",
+    [
+        function(
+            "search_recipes",
+            "Search the recipe database.",
+            optional="max_minutes",
+            keywords="string: A dish or ingredients",
+            max_minutes="integer: The longest cooking time",
+        ),
+        function("get_nutrition", "Get the calories and nutrients in 100 g of a food.", food="string"),
+        function("add_to_shopping_list", "Add one item to the shopping list.", item="string"),
+        function(
+            "plan_meal",
+            "Put a dish on the weekly plan.",
+            dish="string",
+            day="string: Day of the week",
+            meal=choice("breakfast", "lunch", "dinner"),
+        ),
+    ],
+    [
+        asks(
+            "need a chicken recipe, 30 mins tops",
+            call("search_recipes", keywords="chicken", max_minutes=30),
+        ),
+        asks("We're out of olive oil, put it on the list", call("add_to_shopping_list", item="olive oil")),
+        asks(
+            "Let's do lasagna for dinner on Sunday.",
+            call("plan_meal", dish="lasagna", day="sun", meal="dinner"),
+        ),
+        asks("Look up the nutrition facts for lentils", call("get_nutrition", food="lentil")),
+        asks(
+            "add eggs, flour and butter to my shopping list",
+            call("add_to_shopping_list", item="eggs"),
+            call("add_to_shopping_list", item="flour"),
+            call("add_to_shopping_list", item="butter"),
+        ),
+        asks(
+            "Which has more calories, rice or quinoa?",
+            call("get_nutrition", food="rice"),
+            call("get_nutrition", food="quinoa"),
+        ),
+        chats("That was delicious, thank you so much!"),
+        chats("Which country does sushi come from?", "Japan"),
+        chats("who are you?"),
+        learns(
+            "how much protein is in tofu?",
+            call("get_nutrition", '{"kcal": 76, "protein_g": 8.1, "fat_g": 4.8}', food="tofu"),
+            "8.1",
+        ),
+        learns(
+            "Find me a recipe with leeks.",
+            call("search_recipes", '[{"title": "Welsh Cawl", "minutes": 90}]', keywords="leek"),
+            "Cawl",
+        ),
+        learns(
+            "Add milk to the shopping list.",
+            call("add_to_shopping_list", "Not added: milk is already on the list.", item="milk"),
+            "already",
+        ),
+        goes_on(
+            "Search for a quick soup recipe",
+            call("search_recipes", '[{"title": "Miso Soup", "minutes": 10}]', keywords="soup"),
+            "Nice, plan that for Tuesday lunch.",
+            call("plan_meal", dish="miso", day="tue", meal="lunch"),
+        ),
+        goes_on(
+            "Calories in avocado?",
+            call("get_nutrition", '{"kcal": 160, "fat_g": 14.7}', food="avocado"),
+            "sorry, how many calories did you say?",
+            ["160"],
+        ),
+        goes_on(
+            "Put coffee on my shopping list.",
+            call("add_to_shopping_list", item="coffee"),
+            "oh and bananas",
+            call("add_to_shopping_list", item="banana"),
+        ),
+    ],
+)
+
+RENTALS = Suite(
+    "You answer customers of a car rental company. Use the tools for anything about bookings or prices.",
+    [
+        function(
+            "get_quote",
+            "Get the price of renting a car.",
+            car_class=choice("compact", "suv", "van"),
+            days="integer: Length of the rental",
+        ),
+        function(
+            "lookup_booking", "Get the details of a booking.", reference="string: The booking reference"
+        ),
+        function("extend_booking", "Add days to a booking.", reference="string", extra_days="integer"),
+        function(
+            "request_roadside_help",
+            "Send a mechanic to a customer who has broken down.",
+            location="string: Where the car is",
+        ),
+    ],
+    [
+        asks("What would an SUV cost me for 5 days?", call("get_quote", car_class="suv", days=5)),
+        asks(
+            "I'd like to keep the car two more days. My ref is RX-4410.",
+            call("extend_booking", reference="RX-4410", extra_days=2),
+        ),
+        asks(
+            "got a flat tyre, im stuck outside Tesco in Derby",
+            call("request_roadside_help", location="Derby"),
+        ),
+        asks("Could you bring up reservation QP-77 for me?", call("lookup_booking", reference="QP-77")),
+        asks(
+            "Compare the price of a compact and a van for 3 days.",
+            call("get_quote", car_class="compact", days=3),
+            call("get_quote", car_class="van", days=3),
+        ),
+        asks(
+            "Look up booking AB-12, and quote me a van for 10 days.",
+            call("lookup_booking", reference="AB-12"),
+            call("get_quote", car_class="van", days=10),
+        ),
+        asks(
+            "Extend both KL-1 and KL-2 by 4 days.",
+            call("extend_booking", reference="KL-1", extra_days=4),
+            call("extend_booking", reference="KL-2", extra_days=4),
+        ),
+        chats("Good afternoon, I hope you're well."),
+        chats("Which side of the road do they drive on in the UK?", "left"),
+        chats("Never mind, I'll sort it out later."),
+        learns(
+            "Where do I pick up the car for booking MN-305?",
+            call(
+                "lookup_booking",
+                '{"car": "compact", "pickup": "Gatwick North", "days": 6}',
+                reference="MN-305",
+            ),
+            "Gatwick",
+        ),
+        learns(
+            "price for a compact, 2 days?",
+            call("get_quote", '{"total": 118, "currency": "GBP"}', car_class="compact", days=2),
+            "118",
+        ),
+        learns(
+            "The engine died on the A9 near Perth. How soon can someone come?",
+            call("request_roadside_help", "Mechanic dispatched, ETA 35 minutes", location="Perth"),
+            "35",
+        ),
+        goes_on(
+            "When does booking TT-90 end?",
+            call("lookup_booking", '{"ends": "Friday"}', reference="TT-90"),
+            "Can you add 3 days to it?",
+            call("extend_booking", reference="TT-90", extra_days=3),
+        ),
+        goes_on(
+            "How much is a van for 4 days?",
+            call("get_quote", '{"total": 340}', car_class="van", days=4),
+            "Ouch. And a compact?",
+            call("get_quote", car_class="compact", days=4),
+        ),
+    ],
+)
+
+SUITES = [BANK, HELPDESK, KITCHEN, RENTALS]
