@@ -20,7 +20,7 @@ _FIXED_HEADERS = [
     (b"openai-project", b"default"),
     (b"openai-poll-after-ms", str(POLL_AFTER_MS).encode()),
 ]
-_OWNER = Caller(DEFAULT_PROJECT, may_inspect=True)
+_OWNER = Caller(DEFAULT_PROJECT, may_inspect=True, role="admin")
 
 
 class Gateway:
@@ -44,7 +44,7 @@ class Gateway:
                 ]
             await send(message)
 
-        if scope["path"] in _OPEN_PATHS:
+        if scope["path"] in _OPEN_PATHS or f"{scope['path']}/".startswith("/console/"):
             return await self._app(scope, receive, send_with_headers)
         keys = _offered_keys(scope)
         if not any(hmac.compare_digest(key, self._key) for key in keys):

@@ -4,12 +4,15 @@ from typing import Annotated, Generic, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
+from locum.domain.errors import Forbidden
+
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
 
 MAX_TEXT = 256_000
 DEFAULT_PROJECT = 1
 
+Role = Literal["member", "admin", "gateway", "metrics"]
 Id = Annotated[str, Meta(max_length=256, pattern=r"^[\w.-]*\Z")]
 Text = Annotated[str, Meta(max_length=MAX_TEXT)]
 Metadata = Annotated[
@@ -28,6 +31,19 @@ class Caller(Struct, frozen=True):
     project: int
     # Applications treated thread ids as secrets, so listing them is a right of its own.
     may_inspect: bool
+    role: Role = "member"
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role == "admin"
+
+    def require_admin(self) -> None:
+        if not self.is_admin:
+            raise Forbidden("This request needs an admin key.", code="admin_key_required")
+
+    def require_inspection(self, action: str) -> None:
+        if not self.may_inspect:
+            raise Forbidden(f"{action} needs a key with the right to inspect its project.")
 
 
 class PageQuery(Struct, frozen=True):

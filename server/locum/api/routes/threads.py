@@ -3,7 +3,6 @@ from msgspec.structs import replace
 
 from locum.api.call import Call
 from locum.domain.common import Deleted, Page
-from locum.domain.errors import Forbidden
 from locum.domain.threads import NewThread, Thread, ThreadSettings
 from locum.store import threads
 
@@ -17,8 +16,7 @@ async def create_thread(request: Call) -> Thread:
 
 @get("/threads")
 async def list_threads(request: Call) -> Page[Thread]:
-    if not request.auth.may_inspect:
-        raise Forbidden("Listing threads needs a key with the right to inspect its project.")
+    request.auth.require_inspection("Listing threads")
     return await threads.table.page(request.db, request.project, request.page())
 
 
