@@ -1,0 +1,37 @@
+"""A tool that the server calls itself, whatever lies behind it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import Struct
+
+from locum.domain.errors import LocumError
+from locum.domain.tools import Function
+
+MAX_TOOLS = 128
+MAX_ANSWER_BYTES = 10_000_000
+
+
+class ToolFailed(LocumError):
+    """The text goes to the model as the call's result, so it holds no credential."""
+
+
+class ToolResult(Struct):
+    text: str  # for the model
+    data: Any = None  # plain JSON, for flows
+
+
+@dataclass(frozen=True)
+class ServerTool:
+    function: Function
+    call: Callable[[dict[str, Any]], Awaitable[ToolResult]]
+    has_side_effects: bool = False
+    needs_approval: bool = False
+
+
+def text_argument(arguments: dict[str, Any], name: str) -> str:
+    value = arguments.get(name)
+    if not isinstance(value, str) or not value.strip():
+        raise ToolFailed(f"The argument '{name}' must be a string that is not empty.")
+    return value.strip()
