@@ -22,6 +22,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     database_url: str | None = None
     database_connections: Annotated[int, Meta(ge=2, le=1000)] = 10
     api_key: str | None = None
+    secret_key: str | None = None
     model_url: str | None = None
     model_api_key: str | None = None
     model: str | None = None

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from locum.agents.facilities import Facilities
+from locum.agents.tracing import Trace
 from locum.domain.common import Usage
 from locum.domain.runs import Claim, SearchCall
 from locum.domain.threads import MessageCut
@@ -29,8 +30,8 @@ class Output(Protocol):
     def report_searches(self, searches: list[SearchCall]) -> None:
         """Adds a finished step. It is stored, and announced, with the next checkpoint."""
 
-    async def save(self) -> None:
-        """Stores finished steps together with the checkpoint. Call it only as a node begins."""
+    async def save(self, *, always: bool = False) -> None:
+        """Stores the checkpoint with the finished steps, if there are any. Call it only as a node begins."""
 
     def charge(self, usage: Usage) -> None:
         """Counts a model call. The next step to end reports it."""
@@ -44,3 +45,4 @@ class RunContext:
     facilities: Facilities
     claim: Claim
     output: Output
+    trace: Trace

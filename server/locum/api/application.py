@@ -12,15 +12,19 @@ from locum.api.routes import (
     runs,
     store_files,
     threads,
+    trace,
     uploads,
     vector_stores,
 )
 
+_OPENAI = (assistants, threads, messages, runs, models, files, uploads, vector_stores, store_files)
+_OURS = (trace,)
+
 
 def create(services: Services) -> Litestar:
-    resources = (assistants, threads, messages, runs, models, files, uploads, vector_stores, store_files)
+    routes = [route for resource in (*_OPENAI, *_OURS) for route in resource.ROUTES]
     return Litestar(
-        [*health.ROUTES, Router("/v1", route_handlers=[route for r in resources for route in r.ROUTES])],
+        [*health.ROUTES, Router("/v1", route_handlers=routes)],
         request_class=Call,
         request_max_body_size=MAX_BODY_BYTES,
         state=State({"services": services}),

@@ -23,10 +23,10 @@ from locum.engine.events import (
 )
 
 KEEP_ALIVE_SECONDS = 10
-
-_HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}
-_DONE = b"event: done\ndata: [DONE]\n\n"
-_KEEP_ALIVE = b": keep-alive\n\n"
+MEDIA_TYPE = "text/event-stream"
+HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}
+DONE = b"event: done\ndata: [DONE]\n\n"
+KEEP_ALIVE = b": keep-alive\n\n"
 _TEXT_START = (
     b'event: thread.message.delta\ndata: {"id":"%b","object":"thread.message.delta",'
     b'"delta":{"content":[{"index":0,"type":"text","text":{"value":'
@@ -41,7 +41,7 @@ class EventStream(ASGIResponse):
     _should_set_content_length = False
 
     def __init__(self, feed: Feed, *, with_passages: bool) -> None:
-        super().__init__(headers=_HEADERS, media_type="text/event-stream")
+        super().__init__(headers=HEADERS, media_type=MEDIA_TYPE)
         self._feed = feed
         self._with_passages = with_passages
 
@@ -51,10 +51,8 @@ class EventStream(ASGIResponse):
             while True:
                 body = b"".join([frames(event, self._with_passages) for event in await self._feed.take()])
                 if self._feed.is_closed:
-                    return await send(
-                        {"type": "http.response.body", "body": body + _DONE, "more_body": False}
-                    )
-                await send({"type": "http.response.body", "body": body or _KEEP_ALIVE, "more_body": True})
+                    return await send({"type": "http.response.body", "body": body + DONE, "more_body": False})
+                await send({"type": "http.response.body", "body": body or KEEP_ALIVE, "more_body": True})
         finally:
             self._timer.cancel()
 
@@ -69,21 +67,21 @@ def frames(event: Event, with_passages: bool) -> bytes:
             return _text(event)
         case Created(subject):
             data = encode(_shown(subject))
-            created = _frame(f"{_name(subject)}.created", data)
-            return created if isinstance(subject, Thread) else created + _frame(_status_name(subject), data)
+            created = frame(f"{_name(subject)}.created", data)
+            return created if isinstance(subject, Thread) else created + frame(_status_name(subject), data)
         case Changed(Step() as step) if not with_passages:
-            return _frame(_status_name(step), encode(step.without_passages()))
+            return frame(_status_name(step), encode(step.without_passages()))
         case Changed(subject):
-            return _frame(_status_name(subject), encode(_shown(subject)))
+            return frame(_status_name(subject), encode(_shown(subject)))
         case CitationAdded():
             return _citation(event)
         case CallsAdded(step_id, calls):
             return b"".join(_call(step_id, index, call) for index, call in enumerate(calls))
         case Interrupted(reason):
-            return _frame("error", error_body(reason, 503))
+            return frame("error", error_body(reason, 503))
 
 
-def _frame(name: str, data: bytes) -> bytes:
+def frame(name: str, data: bytes) -> bytes:
     return b"event: %b\ndata: %b\n\n" % (name.encode(), data)
 
 
@@ -133,6 +131,6 @@ def _call(step_id: str, index: int, call: StepCall) -> bytes:
 
 def _step_delta(step_id: str, call: dict[str, object]) -> bytes:
     delta = {"step_details": {"type": "tool_calls", "tool_calls": [call]}}
-    return _frame(
+    return frame(
         "thread.run.step.delta", encode({"id": step_id, "object": "thread.run.step.delta", "delta": delta})
     )

@@ -60,6 +60,10 @@ class Unavailable(RequestError):
         self.outcome_unknown = outcome_unknown
 
 
+class Superseded(Exception):
+    """An owner's write was refused: the run is being cancelled, has another owner, or is gone."""
+
+
 RunErrorCode = Literal["server_error", "rate_limit_exceeded", "invalid_prompt"]
 
 

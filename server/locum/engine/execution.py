@@ -14,7 +14,8 @@ from locum.agents.architectures import graph_for
 from locum.agents.consult import CapReached
 from locum.agents.context import RunContext
 from locum.agents.facilities import Facilities
-from locum.domain.errors import RunFailed
+from locum.agents.tracing import Trace
+from locum.domain.errors import RunFailed, Superseded
 from locum.domain.ids import now
 from locum.domain.runs import (
     Claim,
@@ -27,7 +28,7 @@ from locum.domain.runs import (
     RunStatus,
 )
 from locum.engine.events import Feed, Interrupted
-from locum.engine.journal import Abandoned, Journal, Superseded
+from locum.engine.journal import Abandoned, Journal
 
 log = logging.getLogger("locum")
 
@@ -48,6 +49,7 @@ class Execution:
         self._feed = feed
         self._expiry = expiry
         self._journal = Journal(facilities.db, claim, feed)
+        self._trace = Trace(facilities.db, claim)
         self._stop: Stop | None = "cancel" if claim.run.status == "cancelling" else None
         self._graph_scope: asyncio.Timeout | None = None
 
@@ -112,7 +114,7 @@ class Execution:
             "recursion_limit": MAX_GRAPH_STEPS,
             "configurable": {"thread_id": claim.run.id},
         }
-        context = RunContext(self._facilities, claim, self._journal)
+        context = RunContext(self._facilities, claim, self._journal, self._trace)
         try:
             async with asyncio.timeout(None) as self._graph_scope:
                 state = await graph.ainvoke(
@@ -149,6 +151,8 @@ class Execution:
 
     async def _end(self, status: RunStatus, **fields: object) -> None:
         claim = self.claim
+        if claim.run.locum:
+            await self._trace.close()
         await self._journal.conclude(
             replace(claim.run, status=status, usage=claim.spent, required_action=None, **fields)
         )

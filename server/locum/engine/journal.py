@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from locum.domain.common import Usage
+from locum.domain.errors import Superseded
 from locum.domain.ids import new_id, now
 from locum.domain.runs import (
     Claim,
@@ -41,10 +42,6 @@ _CUTS: dict[Abandoned, MessageCut] = {
     "failed": "run_failed",
     "expired": "run_expired",
 }
-
-
-class Superseded(Exception):
-    """A write was refused: the run is being cancelled, has another owner, or is gone."""
 
 
 class Journal:
@@ -95,8 +92,8 @@ class Journal:
         self.begin_calls([*searches])
         self._end_step("completed", None)
 
-    async def save(self) -> None:
-        if self._rows:
+    async def save(self, *, always: bool = False) -> None:
+        if self._rows or always:
             await self._uninterrupted(self._commit(self._claim.run, with_checkpoint=True, durable=True))
 
     def charge(self, usage: Usage) -> None:

@@ -50,6 +50,8 @@ async def _with_storage(settings: Settings, stack: AsyncExitStack) -> Settings:
     if url is None:
         stack.enter_context(claim_data_folder(folder))
         url = await stack.enter_async_context(embedded_postgres(folder))
+        secret = settings.secret_key or kept_secret(folder, "secret-key", lambda: new_id("", 48))
+        settings = replace(settings, secret_key=secret)
     await migrate(url)
     key = settings.api_key or kept_secret(folder, "api-key", lambda: new_id("sk-locum-", 40))
     return replace(settings, database_url=url, api_key=key)
