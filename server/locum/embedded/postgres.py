@@ -75,7 +75,7 @@ _DISGUISES = (
 @asynccontextmanager
 async def embedded_postgres(data_dir: Path) -> AsyncIterator[str]:
     """Yields a superuser's URL, which is the same on every start."""
-    programs = await _programs()
+    programs = await postgres_programs()
     account = await asyncio.to_thread(_account)
     async with AsyncExitStack() as stack:
         with writing_to(data_dir, "LOCUM_DATA_DIR"):
@@ -87,10 +87,40 @@ async def embedded_postgres(data_dir: Path) -> AsyncIterator[str]:
             _hand_over(home / "data", account)
             sockets = stack.enter_context(_socket_folder(home))
             await stack.enter_async_context(supervised(_service(home, sockets, programs, account)))
-        yield f"postgresql://{_USER}@/postgres?host={sockets}&port={_PORT}"
+        yield _url(sockets)
 
 
-async def _programs() -> Path:
+@asynccontextmanager
+async def reached_postgres(data_dir: Path) -> AsyncIterator[str]:
+    """The Postgres that another Locum is running in the folder, or else one for as long as the block."""
+    with writing_to(data_dir, "LOCUM_DATA_DIR"):
+        home = await asyncio.to_thread(_make_home, data_dir)
+        while (is_running := _is_locked(home)) and not _says_ready(home):
+            await asyncio.sleep(0.1)
+    if is_running:
+        yield _url(_socket_path(home))
+    else:
+        async with embedded_postgres(data_dir) as url:
+            yield url
+
+
+def _url(sockets: Path) -> str:
+    return f"postgresql://{_USER}@/postgres?host={sockets}&port={_PORT}"
+
+
+def _is_locked(home: Path) -> bool:
+    with try_lock(home / "lock") as taken:
+        return not taken
+
+
+def _says_ready(home: Path) -> bool:
+    try:
+        return (home / "data" / "postmaster.pid").read_bytes().split()[-1:] == [b"ready"]
+    except FileNotFoundError:
+        return False
+
+
+async def postgres_programs() -> Path:
     if (platform.system(), platform.machine()) == ("Linux", "x86_64"):
         return await install("postgres-18", ["postgresql 18.*", "pgvector >=0.8"])
     # Only the wheel's binaries are used: its own launcher opens parent folders to everyone.
@@ -151,17 +181,20 @@ def _hand_over(cluster: Path, account: _Account) -> None:
         os.lchown(path, account.owner, -1)
 
 
+def _socket_path(home: Path) -> Path:
+    """A socket's path holds about 100 bytes, and ours must also survive a URL and a Postgres list."""
+    if re.fullmatch(r"[\w./-]{1,80}", str(home), re.ASCII):
+        return home
+    # Not TMPDIR: it may be long too, and may differ between starts.
+    return Path(f"/tmp/locum-{home.stat().st_uid}-{hashlib.sha256(bytes(home)).hexdigest()[:16]}")
+
+
 @contextmanager
 def _socket_folder(home: Path) -> Iterator[Path]:
-    """Whoever reaches the socket is superuser, so its folder is private.
-
-    A socket's path holds about 100 bytes, and ours must also survive a URL and a Postgres list.
-    """
-    if re.fullmatch(r"[\w./-]{1,80}", str(home), re.ASCII):
+    """Whoever reaches the socket is superuser, so its folder is private."""
+    if (folder := _socket_path(home)) == home:
         yield home
         return
-    # Not TMPDIR: it may be long too, and may differ between starts.
-    folder = Path(f"/tmp/locum-{os.geteuid()}-{hashlib.sha256(bytes(home)).hexdigest()[:16]}")
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o077:
@@ -177,18 +210,14 @@ def _socket_folder(home: Path) -> Iterator[Path]:
 
 def _service(home: Path, sockets: Path, programs: Path, account: _Account) -> Service:
     cluster = home / "data"
-    pid_file = cluster / "postmaster.pid"
 
     def clear_locks() -> None:
         # Their owner is gone, but Postgres would believe them if another process now had its pid.
-        pid_file.unlink(missing_ok=True)
+        (cluster / "postmaster.pid").unlink(missing_ok=True)
         (sockets / f"{_SOCKET}.lock").unlink(missing_ok=True)
 
     async def is_ready() -> bool:
-        try:
-            return pid_file.read_bytes().split()[-1:] == [b"ready"]
-        except FileNotFoundError:
-            return False
+        return _says_ready(home)
 
     server = [str(programs / "postgres"), "-D", str(cluster), "-k", str(sockets), *_SETTINGS]
     return Service(
