@@ -38,6 +38,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     lease_seconds: Seconds = 6
     drain_seconds: Annotated[float, Meta(ge=0, le=1_000_000)] = 25
     allow_hosts: str = ""
+    path_prefix: str = ""
+    trusted_proxies: str = ""
+    cors_origins: str = ""
+    oidc_issuer: str | None = None
+    oidc_audience: str | None = None
+    oidc_project_claim: str = "locum_project"
     config: str | None = None
     # What the file that `config` names holds. It is the one field with no variable.
     file: SettingsFile = field(default_factory=SettingsFile)
@@ -48,7 +54,16 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     @property
     def allowed_hosts(self) -> list[str]:
-        return [host.strip() for host in self.allow_hosts.split(",") if host.strip()]
+        return listed(self.allow_hosts)
+
+    @property
+    def prefix(self) -> str:
+        """Empty, or with a slash at its start and none at its end."""
+        return f"/{self.path_prefix.strip('/')}".rstrip("/")
+
+
+def listed(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
 
 
 def read_settings(environment: Mapping[str, str]) -> Settings:
@@ -69,6 +84,7 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
         _check_url(
             f"The url of [backends.{name}] in {path}", backend.url, ("http", "https"), "https://host/v1"
         )
+    _check_url("LOCUM_OIDC_ISSUER", settings.oidc_issuer, ("http", "https"), "https://login.example.com")
     _check_url("LOCUM_MODEL_URL", settings.model_url, ("http", "https"), "http://127.0.0.1:11434/v1")
     _check_url("LOCUM_EMBEDDING_URL", settings.embedding_url, ("http", "https"), "http://127.0.0.1:11434/v1")
     _check_url(

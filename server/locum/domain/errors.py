@@ -26,6 +26,10 @@ class RequestError(LocumError):
         return cls(f"Missing required parameter: '{param}'.", param=param, code="missing_required_parameter")
 
 
+class Unauthorized(RequestError):
+    status = 401
+
+
 class Forbidden(RequestError):
     status = 403
 
@@ -43,6 +47,12 @@ class TooLarge(RequestError):
 
 
 class Overloaded(RequestError):
+    status = 429
+
+
+class OverQuota(RequestError):
+    """Unlike `Overloaded`, waiting does not help."""
+
     status = 429
 
 

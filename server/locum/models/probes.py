@@ -49,7 +49,7 @@ class _Running(Struct):
     models: list[_Loaded]
 
 
-async def study(backend: Backend, listed: dict[str, Any]) -> Told:
+async def study(backend: Backend, listed: dict[str, Any], *, may_load: bool = True) -> Told:
     """`listed` is the model's entry in /models, which gives away the kind of server."""
     name, owner = listed["id"], listed.get("owned_by")
     size = listed.get("max_model_len") or listed.get("context_length")
@@ -58,7 +58,7 @@ async def study(backend: Backend, listed: dict[str, Any]) -> Told:
     if isinstance(size, int) and size > 0:
         return Told(window=size, schemas_with_tools=owner != "vllm")
     if owner == "library" or (owner and ":" in name and not name.startswith("ft:")):
-        return await _ollama(backend, name)
+        return await _ollama(backend, name, may_load)
     return Told()
 
 
@@ -72,7 +72,7 @@ async def _llama_cpp(backend: Backend, name: str) -> Told:
     return told
 
 
-async def _ollama(backend: Backend, name: str) -> Told:
+async def _ollama(backend: Backend, name: str, may_load: bool) -> Told:
     shown = await backend.beside("/api/show", _Shown, body={"model": name})
     if shown is None:
         return Told(may_change=True)
@@ -81,6 +81,8 @@ async def _ollama(backend: Backend, name: str) -> Told:
         return Told(tools=tools)
     # The window in use is not the model's own, and is settled only when the model is loaded.
     loaded = await _loaded(backend, name)
+    if loaded is None and not may_load:
+        return Told(tools=tools, schemas_with_tools=False, may_change=True)
     if loaded is None:
         await backend.beside("/api/generate", dict, body={"model": name}, is_slow=True)
         loaded = await _loaded(backend, name)
