@@ -4,9 +4,11 @@ BIN := .venv/bin
 .PHONY: run install test check bench chaos eval eval-documents lock
 
 run: .venv/.runtime
+	@$(BIN)/python server/console/bundle.py
 	@exec $(BIN)/locum serve $(ARGS)
 
 install: .venv/.dev
+	@$(BIN)/python server/console/bundle.py
 
 test: .venv/.dev
 	$(BIN)/pytest $(ARGS)
@@ -16,6 +18,7 @@ check: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python server/console/bundle.py check
 
 bench: .venv/.dev
 	cd server && ../$(BIN)/python -m benchmarks $(ARGS)

@@ -5,6 +5,7 @@ from locum.api import errors
 from locum.api.call import MAX_BODY_BYTES, Call, Services
 from locum.api.routes import (
     assistants,
+    console,
     files,
     health,
     messages,
@@ -24,7 +25,7 @@ _OURS = (trace,)
 def create(services: Services) -> Litestar:
     routes = [route for resource in (*_OPENAI, *_OURS) for route in resource.ROUTES]
     return Litestar(
-        [*health.ROUTES, Router("/v1", route_handlers=routes)],
+        [*health.ROUTES, *console.ROUTES, Router("/v1", route_handlers=routes)],
         request_class=Call,
         request_max_body_size=MAX_BODY_BYTES,
         state=State({"services": services}),
