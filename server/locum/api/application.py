@@ -5,6 +5,7 @@ from locum.api import errors
 from locum.api.call import MAX_BODY_BYTES, Call, Services
 from locum.api.routes import (
     assistants,
+    browsing,
     console,
     files,
     health,
@@ -19,7 +20,10 @@ from locum.api.routes import (
 )
 
 _OPENAI = (assistants, threads, messages, runs, models, files, uploads, vector_stores, store_files)
-_OURS = (trace,)
+_OURS = (
+    browsing,
+    trace,
+)
 
 
 def create(services: Services) -> Litestar:
