@@ -20,6 +20,8 @@ from locum.retrieval.workers import WorkerCrashed
 from locum.store import blobs, store_files
 from locum.store.database import Database, Executor, patiently
 from locum.store.store_files import Assignment
+from locum.telemetry import metrics
+from locum.telemetry.watches import traced
 
 log = logging.getLogger("locum")
 
@@ -62,9 +64,10 @@ class Indexer:
 
     async def _attempt(self, file: Assignment) -> None:
         try:
-            text = await patiently(lambda: self._text(file))
-            prepared = await self._indexes.prepare(text, Chunking(file.max_tokens, file.overlap_tokens))
-            await patiently(lambda: self._complete(file, len(text.encode()), prepared))
+            with metrics.indexing_seconds.time(), traced("index file", {"locum.file.bytes": file.bytes}):
+                text = await patiently(lambda: self._text(file))
+                prepared = await self._indexes.prepare(text, Chunking(file.max_tokens, file.overlap_tokens))
+                await patiently(lambda: self._complete(file, len(text.encode()), prepared))
         except NotFound:
             pass
         except (WorkerCrashed, TimeoutError):
@@ -97,17 +100,21 @@ class Indexer:
             if (index := await store_files.hold_store_of(tx, file.job_id)) is None:
                 return
             attributes = await store_files.finish_if_job_is_current(tx, file.job_id, size, None)
-            if attributes is not None:
-                document = Document(file.id, file.filename, attributes)
-                await self._indexes.write(tx, file.project_id, index, document, prepared)
+            if attributes is None:
+                return
+            document = Document(file.id, file.filename, attributes)
+            await self._indexes.write(tx, file.project_id, index, document, prepared)
+        metrics.indexed_files["completed"].inc()
 
     async def _fail(self, file: Assignment, message: str) -> None:
         await self._finish(file, IndexingError("server_error", message))
 
     async def _finish(self, file: Assignment, error: IndexingError) -> None:
-        await self._write(
+        attributes = await self._write(
             file.job_id, lambda tx: store_files.finish_if_job_is_current(tx, file.job_id, 0, error)
         )
+        if attributes is not None:
+            metrics.indexed_files["failed"].inc()
 
     async def _count_try(self, job_id: int, change: int) -> None:
         await self._write(job_id, lambda tx: store_files.count_try(tx, job_id, change))
