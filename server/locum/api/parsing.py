@@ -65,7 +65,7 @@ def decode(body: bytes) -> dict[str, Any]:
 
 def parse(data: dict[str, Any], kind: type[S], *, strict: bool = True) -> S:
     """Nulls count as unset, as many clients send them so."""
-    data = _modernised(_without_nulls(data), kind)
+    data = _modernised(without_nulls(data), kind)
     if unknown := data.keys() - kind.__struct_fields__:
         name = min(unknown)[:100]
         raise RequestError(f"Unknown parameter: '{name}'.", param=name, code="unknown_parameter")
@@ -99,14 +99,14 @@ def _too_deep() -> RequestError:
     return RequestError(f"The body is nested more than {MAX_DEPTH} levels deep.", code="invalid_json")
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
         return {
-            key: item if key in _FREE_FORM else _without_nulls(item)
+            key: item if key in _FREE_FORM else without_nulls(item)
             for key, item in value.items()
             if item is not None
         }
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+    return [without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
 def _modernised(data: dict[str, Any], kind: type[Struct]) -> dict[str, Any]:
