@@ -12,6 +12,7 @@ from locum.agents.facilities import Facilities
 from locum.api import application
 from locum.api.call import Services
 from locum.api.gateway import Gateway
+from locum.api.observing import Observed
 from locum.embedded.supervisor import cancel
 from locum.engine.background import Background
 from locum.engine.queue import Queue
@@ -34,6 +35,7 @@ from locum.services.uploads import Uploads
 from locum.services.vector_stores import VectorStores
 from locum.settings import Settings
 from locum.store.database import Database
+from locum.telemetry import traces
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ async def running_app(
     assert settings.database_url
     assert settings.api_key
     async with AsyncExitStack() as stack:
+        await stack.enter_async_context(traces.exporting())
         fetcher = Fetcher(settings.allowed_hosts)
         stack.push_async_callback(fetcher.close)
         db = await stack.enter_async_context(
@@ -86,7 +89,7 @@ async def running_app(
         for duty in (background.serve_indexing,) if only_indexing else duties:
             stack.push_async_callback(cancel, asyncio.create_task(duty()))
         stack.push_async_callback(runner.hand_over)
-        yield App(Gateway(application.create(services), settings.api_key), services, runner, queue)
+        yield App(Observed(Gateway(application.create(services), settings.api_key)), services, runner, queue)
 
 
 def _prompt_slots(settings: Settings) -> Callable[[str], FairSlots]:

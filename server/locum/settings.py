@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, Literal, get_type_hints
 from urllib.parse import urlsplit
 
 import msgspec
@@ -44,6 +44,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     oidc_issuer: str | None = None
     oidc_audience: str | None = None
     oidc_project_claim: str = "locum_project"
+    log_format: Literal["text", "json"] | None = None
+    log_requests: bool = False
+    log_details: bool = False
     config: str | None = None
     # What the file that `config` names holds. It is the one field with no variable.
     file: SettingsFile = field(default_factory=SettingsFile)

@@ -15,12 +15,14 @@ from locum.domain.errors import LocumError, RunFailed
 from locum.domain.runs import Claim, RunCut
 from locum.domain.tools import Function
 from locum.models.chat import ChatModel, ChatRequest, PromptTooLong, Reply, TextSink
+from locum.telemetry.watches import CallWatch
 from locum.tools.file_search import MAX_TOKENS, Manner, Passage, for_the_model
 
 _ANSWER_TOKENS = 4096
 _SHRINK = 0.6
 _SMALL_WINDOW = 8192
 _BYTES_A_TOKEN = 4
+_NOTHING = Usage()
 
 # The back end's count over ours. It depends on the language, so it is kept by thread.
 _scales: LRUCache[tuple[int, str, str], float] = LRUCache(10_000)
@@ -73,8 +75,11 @@ async def consult(context: RunContext, brief: Brief, on_text: TextSink) -> Reply
         reasoning_effort=run.reasoning_effort,
         is_watched=context.output.is_watched,
     )
-    async with context.facilities.prompt_slots(model.name).take(context.claim.project):
-        return await _Call(context, model, brief).make(template, on_text)
+    # So that a run that fails is listed under its model, too.
+    context.claim.spent_on.setdefault(model.name, _NOTHING)
+    with CallWatch(model):
+        async with context.facilities.prompt_slots(model.name).take(context.claim.project):
+            return await _Call(context, model, brief).make(template, on_text)
 
 
 async def aside(context: RunContext, prompt: str, max_tokens: int) -> str:
@@ -95,10 +100,12 @@ async def aside(context: RunContext, prompt: str, max_tokens: int) -> str:
         messages=[{"role": "user", "content": prompt}], temperature=0, max_tokens=max_tokens, is_watched=False
     )
     try:
-        reply = await model.complete(request, claim.project, unheard)
+        with CallWatch(model):
+            reply = await model.complete(request, claim.project, unheard)
+            usage = reply.usage or _estimate(len(prompt.encode()) // _BYTES_A_TOKEN, reply)
+            context.output.charge(model.name, usage)
     except PromptTooLong:
         return ""
-    context.output.charge(reply.usage or _estimate(len(prompt.encode()) // _BYTES_A_TOKEN, reply))
     return reply.text
 
 
@@ -194,7 +201,7 @@ class _Call:
             seen = self._scale * reply.prompt_tokens / max(prompt.size, 1)
             _scales[self._scale_key] = min(max(seen * 1.03, floor), 3.0)
         asked = prompt.size if prompt.is_counted else prompt.size // _BYTES_A_TOKEN + 1
-        self._context.output.charge(reply.usage or _estimate(asked, reply))
+        self._context.output.charge(self._model.name, reply.usage or _estimate(asked, reply))
 
 
 def _left(cap: int | None, spent: int, name: RunCut) -> int | None:

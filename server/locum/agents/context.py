@@ -33,7 +33,7 @@ class Output(Protocol):
     async def save(self, *, always: bool = False) -> None:
         """Stores the checkpoint with the finished steps, if there are any. Call it only as a node begins."""
 
-    def charge(self, usage: Usage) -> None:
+    def charge(self, model: str, usage: Usage) -> None:
         """Counts a model call. The next step to end reports it."""
 
     def end_message(self, cut: MessageCut | None = None) -> None:

@@ -10,17 +10,20 @@ from locum.api.routes import (
     files,
     health,
     messages,
+    metrics,
     models,
     runs,
     store_files,
     threads,
     trace,
     uploads,
+    usage,
     vector_stores,
 )
 
 _OPENAI = (assistants, threads, messages, runs, models, files, uploads, vector_stores, store_files)
 _OURS = (
+    usage,
     browsing,
     trace,
 )
@@ -29,7 +32,7 @@ _OURS = (
 def create(services: Services) -> Litestar:
     routes = [route for resource in (*_OPENAI, *_OURS) for route in resource.ROUTES]
     return Litestar(
-        [*health.ROUTES, *console.ROUTES, Router("/v1", route_handlers=routes)],
+        [*health.ROUTES, *metrics.ROUTES, *console.ROUTES, Router("/v1", route_handlers=routes)],
         request_class=Call,
         request_max_body_size=MAX_BODY_BYTES,
         state=State({"services": services}),

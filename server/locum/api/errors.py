@@ -7,7 +7,7 @@ import msgspec
 from litestar import Request, Response
 from litestar.exceptions import HTTPException
 
-from locum.domain.errors import Overloaded, RequestError, Unavailable
+from locum.domain.errors import Overloaded, OverQuota, RequestError, Unavailable
 
 log = logging.getLogger("locum")
 
@@ -25,14 +25,14 @@ def respond(request: Request[Any, Any, Any], error: Exception) -> Response[bytes
     if isinstance(error, HTTPException) and error.status_code < 500:
         error = _from_framework(request, error)
     if not isinstance(error, RequestError):
-        log.error("%s %s failed", request.method, request.scope["path"], exc_info=error)
+        log.error("%s %s failed", request.method, request.scope.get("path_template"), exc_info=error)
         error = RequestError("Locum hit a fault of its own. The server's log has the details.")
         error.status = 500
     if isinstance(error, Overloaded | Unavailable):
         headers["retry-after"] = "1"
     # SDKs retry with no idempotency key, which would repeat a write that did commit.
     may_have_written = error.outcome_unknown if isinstance(error, Unavailable) else error.status == 500
-    if may_have_written and request.method != "GET":
+    if isinstance(error, OverQuota) or (may_have_written and request.method != "GET"):
         headers["x-should-retry"] = "false"
     is_file_route = request.scope["path"].startswith(("/v1/files", "/v1/uploads"))
     body = error_body(str(error), error.status, error.param, error.code, detailed=is_file_route)

@@ -202,6 +202,8 @@ class Claim(Struct):
     epoch: int
     resources: ToolResources
     spent: Usage = Usage()
+    # The same, by the models that did the work.
+    spent_on: dict[str, Usage] = {}
     crashes: int = 0
     # The tool step that the run's checkpoint is waiting on, with the usage that it will report.
     open_step: Step | None = None

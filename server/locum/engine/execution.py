@@ -29,6 +29,7 @@ from locum.domain.runs import (
 )
 from locum.engine.events import Feed, Interrupted
 from locum.engine.journal import Abandoned, Journal
+from locum.telemetry.watches import RunWatch
 
 log = logging.getLogger("locum")
 
@@ -62,10 +63,11 @@ class Execution:
     async def advance(self) -> None:
         farewell: str | None = _LOST
         try:
-            try:
-                await self._work()
-            except Superseded:
-                await self._abandon("cancelled")
+            with RunWatch(self.claim):
+                try:
+                    await self._work()
+                except Superseded:
+                    await self._abandon("cancelled")
             farewell = _HANDED_OVER if self.claim.run.status == "queued" else None
         except Superseded:
             pass

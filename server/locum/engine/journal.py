@@ -35,6 +35,7 @@ from locum.engine.events import CallsAdded, Changed, CitationAdded, Created, Eve
 from locum.engine.staging import StagedSaver
 from locum.store import claims
 from locum.store.database import Database, patiently
+from locum.telemetry.watches import CallWatch, RunWatch
 
 Abandoned = Literal["cancelled", "failed", "expired"]
 _CUTS: dict[Abandoned, MessageCut] = {
@@ -96,7 +97,10 @@ class Journal:
         if self._rows or always:
             await self._uninterrupted(self._commit(self._claim.run, with_checkpoint=True, durable=True))
 
-    def charge(self, usage: Usage) -> None:
+    def charge(self, model: str, usage: Usage) -> None:
+        CallWatch.note_usage(usage)
+        earlier = self._claim.spent_on.get(model)
+        self._claim.spent_on[model] = earlier + usage if earlier and earlier.total_tokens else usage
         self._claim.spent += usage
         self._unreported += usage
 
@@ -153,6 +157,7 @@ class Journal:
         self._events.append(Created(self._message))
         # Nothing is promised yet, so the first token does not wait for the disk.
         await self._commit(run, with_checkpoint=False, durable=False)
+        RunWatch.note_text()
         if self._feed:
             self._feed.publish_text(message_id, self._text, is_first=True)
 

@@ -13,7 +13,7 @@ from pgqueuer.models import Job, Schedule
 
 from locum.domain.errors import Unavailable
 from locum.engine.runner import Runner
-from locum.store import jobs, runs, table
+from locum.store import jobs, runs, table, usage
 from locum.store.database import Database, is_outage
 
 log = logging.getLogger("locum")
@@ -26,7 +26,7 @@ _UNWIND_SECONDS = 0.25
 
 Chore = Callable[[Database], Awaitable[None]]
 
-_CHORES: tuple[Chore, ...] = (jobs.forget_log, table.forget_old_cursors)
+_CHORES: tuple[Chore, ...] = (jobs.forget_log, table.forget_old_cursors, usage.add_up)
 
 
 class Queue:

@@ -43,7 +43,7 @@ class _Details(Struct, gc=False):
     reasoning_tokens: int | None = None
 
 
-class _Usage(Struct, gc=False):
+class ReportedUsage(Struct, gc=False):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     prompt_tokens_details: _Details | None = None
@@ -52,7 +52,7 @@ class _Usage(Struct, gc=False):
 
 class _Chunk(Struct, gc=False):
     choices: list[_Choice] | None = None
-    usage: _Usage | None = None
+    usage: ReportedUsage | None = None
     error: Any = None
 
 
@@ -75,7 +75,7 @@ class ReplyReader:
         self._partial_line = b""
         self._calls: list[_Call] = []
         self._finish: str | None = None
-        self._usage: _Usage | None = None
+        self._usage: ReportedUsage | None = None
 
     @property
     def is_full(self) -> bool:
@@ -100,7 +100,7 @@ class ReplyReader:
         if self._finish is None and not self.is_full:
             raise failures.broke_off() if self.chunks else failures.not_chat_completions()
         calls = [Invocation(c.name, "".join(c.arguments).strip() or "{}") for c in self._calls if c.name]
-        reply = Reply("".join(self.pieces), calls, "stop", _usage_of(self._usage))
+        reply = Reply("".join(self.pieces), calls, "stop", usage_of(self._usage))
         if self._finish == "length" or self.is_full:
             reply.finish = "length"
         elif self._finish == "content_filter":
@@ -159,7 +159,7 @@ def _begins_another(call: _Call, function: _Function | None) -> bool:
     return isinstance(function.arguments, dict) or (function.arguments or "").startswith("{")
 
 
-def _usage_of(usage: _Usage | None) -> Usage | None:
+def usage_of(usage: ReportedUsage | None) -> Usage | None:
     if usage is None or not usage.prompt_tokens:
         return None
     return Usage.of(

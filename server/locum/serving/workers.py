@@ -12,6 +12,7 @@ import msgspec
 from locum.app import running_app
 from locum.serving import http, logs
 from locum.settings import Settings
+from locum.telemetry import metrics
 
 log = logging.getLogger("locum")
 
@@ -37,6 +38,7 @@ async def keep_worker(settings: Settings, listener: socket.socket, stopping: htt
         finally:
             relay.cancel()
             worker.stdin.close()
+        metrics.forget_worker(worker.pid)
         if not stopping.asked.is_set():
             log.warning("A worker stopped with code %s; starting another", worker.returncode)
             await asyncio.sleep(_RESTART_SECONDS)
@@ -58,6 +60,7 @@ async def _relay_signals(
 
 async def _work(stopping: http.Stopping) -> None:
     settings = msgspec.json.decode(sys.stdin.buffer.readline(), type=Settings)
+    logs.configure(settings)
     loop = asyncio.get_running_loop()
 
     def on_parent_gone() -> None:
@@ -70,5 +73,4 @@ async def _work(stopping: http.Stopping) -> None:
 
 
 if __name__ == "__main__":
-    logs.configure()
     http.run(_work)

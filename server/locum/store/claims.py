@@ -17,7 +17,7 @@ from locum.store.database import Executor, load
 from locum.store.runs import new_job
 
 _LEASE = "now() + make_interval(secs => $4)"
-_CLAIM = f"{runs.table.columns}, project_id, epoch, crashes, resources, tool_outputs, usage AS spent"
+_CLAIM = f"{runs.table.columns}, project_id, epoch, crashes, resources, tool_outputs, usage AS spent, usage_by_model"
 _OPEN_STEP = """
     SELECT id, created_at, run_id, assistant_id, thread_id, type, status, step_details, usage FROM steps
     WHERE run_id = $2 AND project_id = $1 AND ended_at IS NULL AND type = 'tool_calls'
@@ -37,6 +37,7 @@ async def read(db: Executor, project: int, thread_id: str, run_id: str) -> Claim
         epoch=row["epoch"],
         resources=convert(row["resources"], ToolResources),
         spent=convert(row["spent"] or {}, Usage),
+        spent_on=convert(row["usage_by_model"] or {}, dict[str, Usage]),
         crashes=row["crashes"],
         open_step=load(step, Step) if step else None,
         tool_outputs=row["tool_outputs"],
@@ -146,7 +147,7 @@ _COMES_AFTER: dict[RunStatus, list[RunStatus]] = {
 _WRITE_IF_OWNED = """
     WITH run AS (
         UPDATE runs SET status = $6, started_at = $7, ended_at = $8, usage = $9, required_action = $10,
-            last_error = $11, incomplete_details = $12,
+            last_error = $11, incomplete_details = $12, usage_by_model = $30,
             expires_at = CASE WHEN $8::bigint IS NULL OR $6 = 'expired' THEN greatest(expires_at, $13) END,
             tool_outputs = CASE WHEN $8 IS NULL AND NOT $14 THEN tool_outputs END
         WHERE project_id = $1 AND id = $2 AND epoch = $4 AND status = ANY ($5)
@@ -216,6 +217,7 @@ async def write_if_owned(
         *_message_values(message),
         not durable,
         step is not None and isinstance(step.step_details, ToolCalls) and bool(step.step_details.functions),
+        claim.spent_on or None,
     )
     return replace(run, expires_at=row["expires_at"], metadata=row["metadata"]) if row else None
 

@@ -36,6 +36,11 @@ async def beat(db: Executor, ids: Sequence[int], owner: UUID) -> set[int]:
     return {row["id"] for row in await db.fetch(_BEAT, ids, owner)}
 
 
+async def count(db: Executor, entrypoints: Sequence[str]) -> int:
+    jobs: int = await db.fetchval("SELECT count(*) FROM pgqueuer WHERE entrypoint = ANY($1)", entrypoints)
+    return jobs
+
+
 async def delete(db: Executor, id: int) -> None:
     await db.execute("DELETE FROM pgqueuer WHERE id = $1", id)
 

@@ -25,7 +25,7 @@ def environment(**settings):
 
 class Server:
     def __init__(self, *arguments, command=COMMAND, cwd=None, port=0, **settings):
-        self.settings = {"api_key": KEY, **settings}
+        self.settings = {"api_key": KEY, "log_format": "text", "log_details": True, **settings}
         self.process = subprocess.Popen(
             [*command, "serve", "--port", str(port), *arguments],
             env=environment(**self.settings),
