@@ -1,4 +1,6 @@
-"""Has the model speak to the client: its text streams out, with citations where it has passages."""
+"""Has the model speak to the client: its text streams out, with citations and links where it can have them."""
+
+from collections.abc import Mapping, Sequence
 
 from locum.agents import transcript
 from locum.agents.consult import Brief, CapReached, consult
@@ -8,25 +10,27 @@ from locum.domain.errors import RunFailed
 from locum.models.chat import Reply
 from locum.tools.citations import Citer
 from locum.tools.file_search import Passage
+from locum.tools.links import Link, Linker
 
 
-async def answer(context: RunContext, brief: Brief) -> Reply:
+async def answer(context: RunContext, brief: Brief, sandbox_files: Mapping[str, str] | None = None) -> Reply:
     """Returns a reply that has text or calls, or that abstains. Any other ends the run."""
-    output = context.output
+    output, in_prose = context.output, context.claim.run.answers_in_prose
     await output.save()
-    has_searched = brief.passages is not None or any(c.is_search for r in brief.rounds for c in r.calls)
-    if has_searched and context.claim.run.answers_in_prose:
+    calls = [call for round_ in brief.rounds for call in round_.calls]
+    citer = None
+    if in_prose and (brief.passages is not None or any(call.is_search for call in calls)):
         passages = [*passages_of(brief.rounds), *(brief.passages or ())]
         citer = Citer(passages, await transcript.question(context))
+    voice = _Voice(output, citer, Linker(sandbox_files) if sandbox_files else None)
 
-        async def write_cited(pieces: list[str]) -> None:
-            await _emit(output, [item for piece in pieces for item in citer.feed(piece)])
-
-        reply = await consult(context, brief, write_cited)
-        await _emit(output, citer.finish())
-    else:
-        reply = await consult(context, brief, output.write)
-
+    reply = await consult(context, brief, voice.write if citer or sandbox_files else output.write)
+    await voice.finish()
+    if not reply.calls:
+        made = {file_id for call in calls for file_id in call.files.values()}
+        images = [image for call in calls for image in call.images]
+        files = [file_id for file_id in (sandbox_files or {}).values() if file_id in made]
+        await voice.hand_over(images, files, with_links=in_prose)
     if reply.finish != "abstained":
         _end_message(output, reply)
     return reply
@@ -45,9 +49,46 @@ def _end_message(output: Output, reply: Reply) -> None:
         raise RunFailed("The model gave an empty answer. Create the run again, or try another model.")
 
 
-async def _emit(output: Output, items: list[str | Passage]) -> None:
-    for item in items:
-        if isinstance(item, str):
-            await output.write([item])
-        else:
-            output.cite(item.marker, item.hit.file_id)
+class _Voice:
+    """Text passes the citer, then the linker."""
+
+    def __init__(self, output: Output, citer: Citer | None, linker: Linker | None) -> None:
+        self._output = output
+        self._citer = citer
+        self._linker = linker
+
+    async def write(self, pieces: list[str]) -> None:
+        for piece in pieces:
+            await self._link(self._citer.feed(piece) if self._citer else [piece])
+
+    async def finish(self) -> None:
+        await self._link(self._citer.finish() if self._citer else [])
+        await self._emit(self._linker.finish() if self._linker else [])
+
+    async def hand_over(self, images: Sequence[str], files: Sequence[str], *, with_links: bool) -> None:
+        """Whatever the run's code made reaches the user, also if the model does not mention it."""
+        if self._linker and with_links:
+            await self._emit(self._linker.missing(set(files)))
+        if images or files:
+            await self._begin()
+            self._output.attach(images, files)
+
+    async def _link(self, items: Sequence[str | Passage]) -> None:
+        for item in items:
+            if isinstance(item, str):
+                await self._emit(self._linker.feed(item) if self._linker else [item])
+            else:
+                await self._emit(self._linker.finish() if self._linker else [])
+                self._output.cite(item.marker, item.hit.file_id)
+
+    async def _emit(self, items: Sequence[str | Link]) -> None:
+        for item in items:
+            if isinstance(item, str):
+                await self._output.write([item])
+            else:
+                await self._begin()
+                self._output.link(item.text, item.file_id)
+
+    async def _begin(self) -> None:
+        if not self._output.is_speaking:
+            await self._output.write([""])

@@ -1,142 +1,131 @@
 """The assistant architecture: the model and the tools, in a loop."""
 
-import msgspec
+import asyncio
+
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 from msgspec import convert, to_builtins
+from msgspec.structs import replace
 
-from locum.agents import rag, repetition, searching, transcript
+from locum.agents import calling, offering, rag, searching, transcript
 from locum.agents.answering import answer
-from locum.agents.consult import Brief
+from locum.agents.coding import run_code
 from locum.agents.context import RunContext
-from locum.agents.rounds import Call, Round, State, rounds_of
-from locum.domain.errors import RunFailed
+from locum.agents.offering import Offered
+from locum.agents.rounds import Call, Kind, Round, State, rounds_of
 from locum.domain.ids import new_id
-from locum.domain.runs import Run
-from locum.domain.tools import (
-    FileSearchTool,
-    Function,
-    FunctionTool,
-    NamedCodeInterpreter,
-    NamedFileSearch,
-    NamedFunction,
-)
+from locum.domain.runs import Invocation
+from locum.domain.trace import Entry
 
-_HAS_FILES = (
-    "The user has uploaded files. Search them with {} before you answer a question that they may cover."
-)
-_ANSWER_NOW = "No more tools can be called. Answer the user now, from the results so far."
+_CALLS_AT_ONCE = 16
+# A round's calls are answered in this order. Those that the client approves go back to the server.
+_NODES: dict[Kind, str] = {"search": "files", "code": "code", "server": "server"}
 
 
 async def model(state: State, runtime: Runtime[RunContext]) -> Command[str]:
     context = runtime.context
     run, rounds = context.claim.run, rounds_of(state)
-    search = await _search_on_offer(context, rounds)
-    brief = _brief(run, rounds, search)
+    session = await offering.code_session(context)
+    tools = await offering.on_offer(context, rounds, session)
+    brief = offering.brief_of(run, rounds, tools)
     # A model with no tool calling of its own seldom thinks to search. Unless it calls something, the
     # search is made for it; and with nothing else to call, it is not even asked.
-    brief.may_abstain = not rounds and search in brief.functions
     if brief.may_abstain and len(brief.functions) == 1 and not await _has_tool_calling(context):
         return Command(goto="rewrite")
 
-    reply = await answer(context, brief)
+    reply = await answer(context, brief, await session.files() if session else None)
     if not reply.calls:
         return Command(goto="rewrite" if reply.finish == "abstained" else END)
-    calls = [
-        Call(
-            new_id("call_"),
-            call.name,
-            call.arguments,
-            is_search=search is not None and call.name == search.name,
-        )
-        for call in (reply.calls if run.parallel_tool_calls else reply.calls[:1])
-    ]
-    pending = to_builtins(Round(reply.text.strip(), calls))
-    return Command(
-        goto="files" if any(call.is_search for call in calls) else "client", update={"pending": pending}
-    )
+    by_name = {tool.function.name: tool for tool in tools}
+    asked = reply.calls if run.parallel_tool_calls else reply.calls[:1]
+    return _onward(Round(reply.text.strip(), [_call(call, by_name[call.name]) for call in asked]))
 
 
 async def files(state: State, runtime: Runtime[RunContext]) -> Command[str]:
-    context, earlier, round_ = runtime.context, rounds_of(state), convert(state["pending"], Round)
-    queries = [(call, [_query_of(call)]) for call in round_.calls if call.is_search]
+    context, earlier, round_ = runtime.context, rounds_of(state), _pending(state)
+    queries = [(call, [call.argument("query")]) for call in round_.open_calls("search")]
     if not earlier and len(queries) == 1:
         # A model's wording can lose the very name or number that would find the passage.
         queries[0][1].append(await transcript.question(context))
     await searching.search(context, earlier, queries)
-    if len(queries) < len(round_.calls):
-        return Command(goto="client", update={"pending": to_builtins(round_)})
-    return Command(goto="model", update={"rounds": [to_builtins(round_)], "pending": {}})
+    return _onward(round_)
 
 
-async def client(state: State) -> State:
-    """Waits, holding nothing but its checkpoint, until the client has run its functions."""
-    round_ = convert(state["pending"], Round)
-    calls = [call for call in round_.calls if not call.is_search]
-    outputs: dict[str, str] = interrupt(to_builtins([call.as_function() for call in calls]))["outputs"]
-    for call in calls:
-        call.output = outputs[call.id]
-    return {"rounds": [to_builtins(round_)], "pending": {}}
+async def code(state: State, runtime: Runtime[RunContext]) -> Command[str]:
+    context, round_ = runtime.context, _pending(state)
+    session = await context.facilities.interpreter.open(context.claim)
+    await run_code(context.output, session, round_.open_calls("code"))
+    return _onward(round_)
 
 
-async def _search_on_offer(context: RunContext, rounds: list[Round]) -> Function | None:
-    run = context.claim.run
-    if not any(isinstance(tool, FileSearchTool) for tool in run.tools) or repetition.has_searched_enough(
-        rounds
-    ):
-        return None
-    tool = await searching.file_search_of(context)
-    is_alone = not any(isinstance(other, FunctionTool) for other in run.tools)
-    is_forced = isinstance(run.tool_choice, NamedFileSearch) or (run.tool_choice == "required" and is_alone)
-    return tool.function if tool.has_files or is_forced else None
+async def server(state: State, runtime: Runtime[RunContext]) -> Command[str]:
+    context, round_ = runtime.context, _pending(state)
+    # With the calls' ids stored, whoever takes over after a crash finds them in the trace.
+    await context.output.save(always=True)
+    tools = {tool.function.name: tool for tool in await offering.server_tools(context)}
+    places = asyncio.Semaphore(_CALLS_AT_ONCE)
+
+    async def make(call: Call) -> None:
+        if call.name not in tools:
+            call.output = "Error: the service no longer offers this tool."
+            return
+        async with places:
+            entry = await calling.call_tool(
+                context, tools[call.name], call.arguments, _entry(call), in_conversation=True
+            )
+        call.output = entry.result
+
+    await calling.together(map(make, round_.open_calls("server")))
+    return _onward(round_)
+
+
+async def client(state: State, runtime: Runtime[RunContext]) -> Command[str]:
+    """Waits, holding nothing but its checkpoint, until the client has run its functions or given its word."""
+    round_ = _pending(state)
+    calls = {call.approval_id or call.id: call for call in round_.calls if call.output is None}
+    asked = [replace(call.as_function(), id=id) for id, call in calls.items()]
+    outputs: dict[str, str] = interrupt(to_builtins(asked))["outputs"]
+    for id, call in calls.items():
+        if not call.approval_id:
+            call.output = outputs[id]
+        elif outputs[id] != calling.APPROVE:
+            entry = calling.denied(calling.with_input(_entry(call), call.arguments), outputs[id])
+            call.output = (await runtime.context.trace.put(entry, is_remembered=True)).result
+        call.approval_id = None
+    return _onward(round_)
+
+
+def _call(asked: Invocation, tool: Offered) -> Call:
+    approval_id = calling.approval_id() if tool.needs_approval else None
+    return Call(new_id("call_"), asked.name, asked.arguments, tool.kind, approval_id=approval_id)
+
+
+def _entry(call: Call) -> Entry:
+    return Entry(id=call.id, type="tool", name=call.name)
+
+
+def _pending(state: State) -> Round:
+    return convert(state["pending"], Round)
+
+
+def _onward(round_: Round) -> Command[str]:
+    if all(call.output is not None for call in round_.calls):
+        return Command(goto="model", update={"rounds": [to_builtins(round_)], "pending": {}})
+    node = next((node for kind, node in _NODES.items() if round_.open_calls(kind)), "client")
+    return Command(goto=node, update={"pending": to_builtins(round_)})
 
 
 async def _has_tool_calling(context: RunContext) -> bool:
     return (await context.facilities.models.resolve(context.claim.run.model)).abilities.tools
 
 
-def _brief(run: Run, rounds: list[Round], search: Function | None) -> Brief:
-    if run.tool_choice == "none":
-        return Brief()
-    if repetition.is_stuck(rounds):
-        return Brief(rounds=rounds, note=_ANSWER_NOW)
-    functions = [tool.function for tool in run.tools if isinstance(tool, FunctionTool)]
-    searches = [search] if search else []
-    brief = Brief(
-        functions=functions + searches, rounds=rounds, note=_HAS_FILES.format(search.name) if search else ""
-    )
-    # A forced choice holds for the first call alone, or the run could never answer.
-    if rounds or run.tool_choice == "auto":
-        return brief
-    match run.tool_choice:
-        case NamedFunction(named):
-            brief.functions = [function for function in functions if function.name == named.name]
-        case NamedFileSearch():
-            brief.functions = searches
-        case NamedCodeInterpreter():
-            brief.functions = []
-    if not brief.functions:
-        raise RunFailed(
-            "tool_choice cannot be met: this server does not run code_interpreter.", "invalid_prompt"
-        )
-    brief.must_call = True
-    return brief
-
-
-def _query_of(call: Call) -> str:
-    try:
-        return str(msgspec.json.decode(call.arguments, type=dict[str, object]).get("query", ""))
-    except msgspec.DecodeError:
-        return call.arguments
-
-
 def build() -> StateGraph[State, RunContext]:
     graph = StateGraph(State, context_schema=RunContext)
-    graph.add_node("model", model, destinations=("files", "client", "rewrite", END))
-    graph.add_node("files", files, destinations=("model", "client"))
-    graph.add_node("client", client)
+    answerers = {"files": files, "code": code, "server": server, "client": client}
+    graph.add_node("model", model, destinations=(*answerers, "rewrite", END))
+    for name, node in answerers.items():
+        graph.add_node(name, node, destinations=(*answerers, "model"))
     graph.add_edge(START, "model")
-    graph.add_edge("client", "model")
     rag.add_nodes(graph)
     return graph

@@ -1,6 +1,7 @@
 """One call of a server tool: traced, limited, and never sent twice if it changes something."""
 
 import asyncio
+from collections.abc import Coroutine, Iterable
 from typing import Any
 
 import msgspec
@@ -63,6 +64,16 @@ async def call_tool(
         warning = " It may have taken effect all the same." if tool.has_side_effects else ""
         entry = entry.ended("failed", error=f"The call gave no answer within {seconds:g} seconds.{warning}")
     return await trace.put(entry, is_remembered=in_conversation)
+
+
+async def together(calls: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """The first to raise stops the others."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for call in calls:
+                group.create_task(call)
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
 
 
 async def _output(tool: ServerTool, arguments: Any, as_text: bool) -> Any:

@@ -1,12 +1,13 @@
 """What a graph is given to work with, and how it reports."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from locum.agents.facilities import Facilities
 from locum.agents.tracing import Trace
 from locum.domain.common import Usage
-from locum.domain.runs import Claim, SearchCall
+from locum.domain.runs import Claim, CodeCall, CodeImage, CodeLogs, SearchCall
 from locum.domain.threads import MessageCut
 
 
@@ -26,6 +27,21 @@ class Output(Protocol):
 
     def cite(self, marker: str, file_id: str) -> None:
         """Adds a marker to the open message, with its annotation."""
+
+    def link(self, text: str, file_id: str) -> None:
+        """Adds a `sandbox:` address to the open message, with its annotation."""
+
+    def attach(self, images: Sequence[str], files: Sequence[str]) -> None:
+        """Adds figures after the open message's text, and attaches files to it."""
+
+    async def begin_code(self, calls: list[CodeCall]) -> None:
+        """Opens a step, and stores it with the checkpoint. Call it only as a node begins."""
+
+    def add_code_output(self, index: int, output: CodeLogs | CodeImage) -> None:
+        """Adds to what a call of the open step has put out. Logs join the logs before them."""
+
+    def end_code(self) -> None:
+        """The step is stored with the next checkpoint."""
 
     def report_searches(self, searches: list[SearchCall]) -> None:
         """Adds a finished step. It is stored, and announced, with the next checkpoint."""

@@ -34,7 +34,7 @@ async def rewrite(state: State, runtime: Runtime[RunContext]) -> State:
 
 async def retrieve(state: State, runtime: Runtime[RunContext]) -> State:
     context = runtime.context
-    call = Call(new_id("call_"), "file_search", "{}", is_search=True)
+    call = Call(new_id("call_"), "file_search", "{}", "search")
     # The user's own words go too, in case the rewrite went astray.
     await searching.search(context, [], [(call, [state["query"], await transcript.question(context)])])
     return {"rounds": [to_builtins(Round("", [call]))]}

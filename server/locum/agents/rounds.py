@@ -2,22 +2,53 @@
 
 import operator
 from collections.abc import Sequence
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
-from msgspec import Struct, convert
+from msgspec import DecodeError, Struct, convert
+from msgspec.json import decode
 
-from locum.agents.transcript import Group, calls_with_results
+from locum.agents.transcript import Group, calls_with_results, shortened
 from locum.domain.runs import FunctionCall, Outcome
 from locum.tools.file_search import Manner, Passage, for_the_model
 
+# Who answers a call: file_search, the sandbox, a server tool, or the client.
+Kind = Literal["search", "code", "server", "function"]
 
-class Call(Struct):
+# Logs and JSON take more tokens than prose.
+_RESULT_BYTES_A_TOKEN = 2
+
+
+class Call(Struct, omit_defaults=True):
     id: str
     name: str
     arguments: str
-    is_search: bool = False
+    kind: Kind = "function"
     output: str | None = None
     passages: list[Passage] = []
+    # The id under which the client is asked to approve the call, until it has answered.
+    approval_id: str | None = None
+    # What its code made: figures, and files by path.
+    images: list[str] = []
+    files: dict[str, str] = {}
+
+    @property
+    def is_search(self) -> bool:
+        return self.kind == "search"
+
+    def argument(self, name: str) -> str:
+        """Of a tool of ours that takes one string."""
+        try:
+            return str(decode(self.arguments, type=dict[str, object]).get(name, ""))
+        except DecodeError:
+            return self.arguments
+
+    def result(self, tokens: int, manner: Manner) -> str | None:
+        """Only a client's own outputs are never cut to fit."""
+        if self.is_search:
+            return for_the_model(self.passages, tokens, manner)
+        if self.kind == "function":
+            return self.output
+        return shortened(self.output or "", tokens * _RESULT_BYTES_A_TOKEN)
 
     def as_function(self, output: str | None = None) -> FunctionCall:
         return FunctionCall(self.id, Outcome(self.name, self.arguments, output))
@@ -29,12 +60,12 @@ class Round(Struct):
     said: str
     calls: list[Call]
 
+    def open_calls(self, kind: Kind) -> list[Call]:
+        return [c for c in self.calls if c.kind == kind and c.output is None and not c.approval_id]
+
     def as_messages(self, passage_tokens: int, manner: Manner) -> Group:
-        each = passage_tokens // max(sum(call.is_search for call in self.calls), 1)
-        results = [
-            call.as_function(for_the_model(call.passages, each, manner) if call.is_search else call.output)
-            for call in self.calls
-        ]
+        each = passage_tokens // max(sum(call.kind != "function" for call in self.calls), 1)
+        results = [call.as_function(call.result(each, manner)) for call in self.calls]
         return calls_with_results(results, self.said)
 
 

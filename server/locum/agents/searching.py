@@ -28,5 +28,6 @@ async def search(
     first_search = sum(call.is_search for round_ in earlier for call in round_.calls) + 1
     for ordinal, ((call, _), hits) in enumerate(zip(queries, found, strict=True), first_search):
         call.passages = [Passage(number + rank, ordinal, rank, hit) for rank, hit in enumerate(hits)]
+        call.output = ""
         number += len(hits)
     context.output.report_searches([tool.call(call.id, call.passages) for call, _ in queries])

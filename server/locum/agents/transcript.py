@@ -7,7 +7,7 @@ from msgspec import to_builtins
 
 from locum.agents.context import RunContext
 from locum.domain.runs import FunctionCall
-from locum.domain.threads import Part, TextPart
+from locum.domain.threads import FileCitation, Part, TextPart
 from locum.models.chat import ChatMessage
 from locum.models.images import MAX_IMAGES
 from locum.store import history
@@ -18,6 +18,8 @@ Group = list[ChatMessage]
 IMAGE_LEFT_OUT = "[An image that is no longer available]"
 _FIRST_PAGE = 256
 _LARGEST_PAGE = 2048
+# One huge result of an earlier run must not push all that came before it out of the window.
+_EARLIER_RESULT_BYTES = 8000
 _QUESTION_MESSAGES = 3
 _QUESTION_CHARACTERS = 2000
 
@@ -31,14 +33,16 @@ async def newest_first(context: RunContext) -> AsyncIterator[list[Group]]:
         for entry in entries:
             if isinstance(entry, history.Said):
                 answered_runs.add(entry.run_id)
-                content = _content(entry.content, with_images=images < MAX_IMAGES)
+                # Back ends take images from the user alone.
+                parts = [p for p in entry.content if entry.role == "user" or isinstance(p, TextPart)]
+                content = _content(parts, with_images=images < MAX_IMAGES)
                 if not isinstance(content, str):
                     images += sum(not isinstance(part, TextPart) for part in entry.content)
                 groups.append([{"role": entry.role, "content": content}])
             # Deleting an answer makes the model forget the calls behind it. Those of a run that broke off
             # stay, or running again would do again what they did.
             elif entry.run_id in answered_runs or not entry.run_completed:
-                groups.append(calls_with_results(entry.details.functions))
+                groups.append(calls_with_results(_briefly(entry.calls) if entry.is_ours else entry.calls))
         yield groups
 
 
@@ -63,6 +67,22 @@ async def _pages(
             left -= len(said)
         yield entries
         limit = min(limit * 2, _LARGEST_PAGE)
+
+
+def shortened(text: str, size: int) -> str:
+    """At most about `size` bytes. The end stays, since errors and totals stand there."""
+    encoded = text.encode()
+    if len(encoded) <= size:
+        return text
+    head, tail = encoded[: size * 3 // 4], encoded[len(encoded) - size // 4 :]
+    gap = f"\n[... {len(encoded) - size:,} bytes left out ...]\n"
+    return head.decode(errors="ignore") + gap + tail.decode(errors="ignore")
+
+
+def _briefly(calls: list[FunctionCall]) -> list[FunctionCall]:
+    for call in calls:
+        call.function.output = shortened(call.function.output or "", _EARLIER_RESULT_BYTES)
+    return calls
 
 
 def calls_with_results(calls: Sequence[FunctionCall], said: str = "") -> Group:
@@ -105,8 +125,9 @@ async def question(context: RunContext) -> str:
 def _text(part: TextPart) -> str:
     """Without its citations: a model would copy them, and they would name other passages now."""
     text = part.text.value
-    for citation in part.text.annotations:
-        text = text.replace(citation.text, "")
+    for annotation in part.text.annotations:
+        if isinstance(annotation, FileCitation):
+            text = text.replace(annotation.text, "")
     return text
 
 

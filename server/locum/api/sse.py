@@ -9,15 +9,17 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from locum.api.errors import error_body
-from locum.domain.runs import FunctionCall, Run, Step, StepCall
-from locum.domain.threads import Message, Thread
+from locum.domain.runs import CodeCall, FunctionCall, Run, Step, StepCall
+from locum.domain.threads import FileCitation, Message, Thread
 from locum.engine.events import (
+    AnnotationAdded,
     CallsAdded,
     Changed,
-    CitationAdded,
+    CodeOutputAdded,
     Created,
     Event,
     Feed,
+    ImageAdded,
     Interrupted,
     TextAdded,
 )
@@ -73,8 +75,16 @@ def frames(event: Event, with_passages: bool) -> bytes:
             return frame(_status_name(step), encode(step.without_passages()))
         case Changed(subject):
             return frame(_status_name(subject), encode(_shown(subject)))
-        case CitationAdded():
-            return _citation(event)
+        case AnnotationAdded():
+            return _annotation(event)
+        case ImageAdded(message_id, index, image):
+            delta = {"content": [{"index": index, **to_builtins(image)}]}
+            return _delta("thread.message.delta", message_id, delta)
+        case CodeOutputAdded(step_id, call_index, index, output):
+            cell = {"outputs": [{"index": index, **to_builtins(output)}]}
+            return _step_delta(
+                step_id, {"index": call_index, "type": "code_interpreter", "code_interpreter": cell}
+            )
         case CallsAdded(step_id, calls):
             return b"".join(_call(step_id, index, call) for index, call in enumerate(calls))
         case Interrupted(reason):
@@ -107,12 +117,12 @@ def _text(event: TextAdded) -> bytes:
     return start + (_TEXT_END + start).join(values) + _TEXT_END
 
 
-def _citation(event: CitationAdded) -> bytes:
+def _annotation(event: AnnotationAdded) -> bytes:
     """The marker and its annotation travel together, since clients replace text delta by delta."""
-    citation = event.citation
-    cited = {"file_id": citation.file_citation.file_id, "quote": ""}
-    annotation = {"index": event.index, **to_builtins(citation), "file_citation": cited}
-    text = b'%b,"annotations":%b' % (encode(citation.text), encode([annotation]))
+    annotation = {"index": event.index, **to_builtins(event.annotation)}
+    if isinstance(event.annotation, FileCitation):
+        annotation["file_citation"]["quote"] = ""
+    text = b'%b,"annotations":%b' % (encode(event.annotation.text), encode([annotation]))
     return _TEXT_START % event.message_id.encode() + text + _TEXT_END
 
 
@@ -124,13 +134,20 @@ def _call(step_id: str, index: int, call: StepCall) -> bytes:
             {"id": call.id, "function": {"name": call.function.name, "arguments": "", "output": None}},
             {"function": {"arguments": call.function.arguments}},
         ]
+    elif isinstance(call, CodeCall):
+        lines = call.code_interpreter.input.splitlines(keepends=True)
+        parts = [{"id": call.id, "code_interpreter": {"input": "", "outputs": []}}]
+        parts += [{"code_interpreter": {"input": line}} for line in lines]
     else:
         parts = [{"id": call.id, "file_search": replace(call.file_search, results=[])}]
     return b"".join(_step_delta(step_id, {"index": index, "type": _name(call), **part}) for part in parts)
 
 
 def _step_delta(step_id: str, call: dict[str, object]) -> bytes:
-    delta = {"step_details": {"type": "tool_calls", "tool_calls": [call]}}
-    return frame(
-        "thread.run.step.delta", encode({"id": step_id, "object": "thread.run.step.delta", "delta": delta})
+    return _delta(
+        "thread.run.step.delta", step_id, {"step_details": {"type": "tool_calls", "tool_calls": [call]}}
     )
+
+
+def _delta(name: str, id: str, delta: object) -> bytes:
+    return frame(name, encode({"id": id, "object": name, "delta": delta}))

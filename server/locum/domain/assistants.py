@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from locum.domain.common import Metadata, Text
+from locum.domain.server_tools import ToolConfigs
 from locum.domain.tools import ResponseFormat, Share, ToolResources, Tools
 
 ModelName = Annotated[str, Meta(max_length=256)]
@@ -15,6 +16,7 @@ class Extension(Struct, frozen=True, forbid_unknown_fields=True):
     """The `locum` field: everything that Locum adds to the protocol's assistant."""
 
     architecture: Architecture | UnsetType = UNSET
+    tools: ToolConfigs | UnsetType = UNSET
 
 
 class AssistantSettings(Struct, kw_only=True):

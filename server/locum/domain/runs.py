@@ -1,14 +1,17 @@
 """Runs and their steps. docs/architecture.md draws the state machine."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from locum.domain.assistants import Extension, ModelName, ReasoningEffort, Temperature
 from locum.domain.common import Id, Metadata, Text, Usage
 from locum.domain.errors import RunErrorCode
-from locum.domain.threads import NewMessages, NewThread, PlainText
+from locum.domain.server_tools import ToolConfig
+from locum.domain.threads import CitedFile, NewMessages, NewThread, PlainText
 from locum.domain.tools import (
     JsonFormat,
     ResponseFormat,
@@ -35,6 +38,8 @@ StepStatus = Literal["in_progress", "cancelled", "failed", "completed", "expired
 RunCut = Literal["max_completion_tokens", "max_prompt_tokens"]
 
 ENDED: frozenset[RunStatus] = frozenset({"cancelled", "failed", "completed", "incomplete", "expired"})
+# A request to approve a server tool looks like a function call, but for the start of its id.
+APPROVAL_PREFIX = "call_approval_"
 _LARGEST = 2**31 - 1
 
 
@@ -87,6 +92,10 @@ class RunSettings(Struct, kw_only=True):
     tool_choice: ToolChoice
     parallel_tool_calls: bool
     locum: Extension | UnsetType = UNSET
+
+    @property
+    def server_tools(self) -> Sequence[ToolConfig]:
+        return (self.locum and self.locum.tools) or ()
 
     @property
     def answers_in_prose(self) -> bool:
@@ -147,15 +156,58 @@ class SearchCall(Struct, tag="file_search"):
         return SearchCall(self.id, replace(self.file_search, results=results))
 
 
-StepCall = FunctionCall | SearchCall
+class CodeLogs(Struct, tag="logs"):
+    logs: str
+
+
+class CodeImage(Struct, tag="image"):
+    image: CitedFile
+
+
+class CodeOutcome(Struct):
+    input: str
+    outputs: list[CodeLogs | CodeImage] = []
+
+    @property
+    def result(self) -> str:
+        """What a model is told."""
+        shown = "[A figure was shown to the user.]"
+        lines = [output.logs if isinstance(output, CodeLogs) else shown for output in self.outputs]
+        return "\n".join(lines) or "[The code ran, and printed nothing.]"
+
+
+class CodeCall(Struct, tag="code_interpreter"):
+    id: str
+    code_interpreter: CodeOutcome
+
+    def adding(self, output: CodeLogs | CodeImage) -> "CodeCall":
+        outputs = [*self.code_interpreter.outputs]
+        if isinstance(output, CodeLogs) and outputs and isinstance(last := outputs[-1], CodeLogs):
+            outputs[-1] = CodeLogs(last.logs + output.logs)
+        else:
+            outputs.append(output)
+        return CodeCall(self.id, CodeOutcome(self.code_interpreter.input, outputs))
+
+    def as_function(self) -> FunctionCall:
+        cell = self.code_interpreter
+        arguments = encode({"code": cell.input}).decode()
+        return FunctionCall(self.id, Outcome("code_interpreter", arguments, cell.result))
+
+
+StepCall = FunctionCall | SearchCall | CodeCall
 
 
 class ToolCalls(Struct, tag="tool_calls"):
     tool_calls: list[StepCall]
 
     @property
-    def functions(self) -> list[FunctionCall]:
-        return [call for call in self.tool_calls if isinstance(call, FunctionCall)]
+    def remembered(self) -> list[FunctionCall]:
+        """The calls that the thread's later runs are shown."""
+        return [
+            call.as_function() if isinstance(call, CodeCall) else call
+            for call in self.tool_calls
+            if not isinstance(call, SearchCall) and not call.id.startswith(APPROVAL_PREFIX)
+        ]
 
 
 class MessageRef(Struct):

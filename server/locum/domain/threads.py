@@ -23,9 +23,19 @@ class FileCitation(Struct, tag="file_citation"):
     file_citation: CitedFile
 
 
+class FilePath(Struct, tag="file_path"):
+    text: str
+    start_index: int
+    end_index: int
+    file_path: CitedFile
+
+
+Annotation = FileCitation | FilePath
+
+
 class AnnotatedText(Struct):
     value: str
-    annotations: list[FileCitation] = []
+    annotations: list[Annotation] = []
 
 
 class TextPart(Struct, tag="text"):

@@ -151,7 +151,7 @@ class ToolResources(Struct, frozen=True, omit_defaults=True):
         return ToolResources(self.code_interpreter or CodeResources(), self.file_search)
 
 
-def check_tools(tools: list[Tool], choice: ToolChoice = "auto") -> None:
+def check_tools(tools: list[Tool], choice: ToolChoice = "auto", *, has_others: bool = False) -> None:
     names = [tool.function.name for tool in tools if isinstance(tool, FunctionTool)]
     if repeated := next((name for name in names if names.count(name) > 1), None):
         raise RequestError(
@@ -160,7 +160,7 @@ def check_tools(tools: list[Tool], choice: ToolChoice = "auto") -> None:
             code="invalid_value",
         )
     match choice:
-        case "required" if not tools:
+        case "required" if not (tools or has_others):
             missing = "a tool"
         case NamedFunction(function) if function.name not in names:
             missing = f"the function '{function.name}'"

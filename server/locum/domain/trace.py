@@ -4,11 +4,18 @@ import time
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from locum.domain.common import Usage
+from locum.domain.runs import FunctionCall, Outcome
 
 EntryStatus = Literal["running", "completed", "failed", "skipped", "denied", "unknown", "cancelled"]
+
+OUTCOME_UNKNOWN = (
+    "This call was interrupted, so it may or may not have taken effect. It was not sent again. "
+    "Check before you repeat it, or tell the user."
+)
 
 
 class Entry(Struct, kw_only=True, tag_field="object", tag="locum.trace.entry"):
@@ -32,6 +39,16 @@ class Entry(Struct, kw_only=True, tag_field="object", tag="locum.trace.entry"):
 
     def ended(self, status: EntryStatus, **fields: object) -> "Entry":
         return replace(self, status=status, ended_at=time.time(), **fields)
+
+    @property
+    def result(self) -> str:
+        """What a model is told of a call that it made."""
+        if self.status == "completed":
+            return str(self.output)
+        return f"Error: {self.error or OUTCOME_UNKNOWN}"
+
+    def as_function(self) -> FunctionCall:
+        return FunctionCall(self.id, Outcome(self.name, encode(self.input).decode(), self.result))
 
 
 class TraceQuery(Struct, frozen=True):

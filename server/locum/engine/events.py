@@ -4,8 +4,8 @@ import asyncio
 
 from msgspec import Struct
 
-from locum.domain.runs import Run, Step, StepCall
-from locum.domain.threads import FileCitation, Message, Thread
+from locum.domain.runs import CodeImage, CodeLogs, Run, Step, StepCall
+from locum.domain.threads import Annotation, ImageFilePart, Message, Thread
 
 
 class Created(Struct):
@@ -24,17 +24,30 @@ class TextAdded(Struct):
     is_first: bool
 
 
-class CitationAdded(Struct):
-    """Adds the citation's marker to the text as well."""
+class AnnotationAdded(Struct):
+    """Adds the annotated text as well."""
 
     message_id: str
     index: int
-    citation: FileCitation
+    annotation: Annotation
+
+
+class ImageAdded(Struct):
+    message_id: str
+    index: int
+    image: ImageFilePart
 
 
 class CallsAdded(Struct):
     step_id: str
     calls: list[StepCall]
+
+
+class CodeOutputAdded(Struct):
+    step_id: str
+    call_index: int
+    index: int
+    output: CodeLogs | CodeImage
 
 
 class Interrupted(Struct):
@@ -43,7 +56,9 @@ class Interrupted(Struct):
     reason: str
 
 
-Event = Created | Changed | TextAdded | CitationAdded | CallsAdded | Interrupted
+Event = (
+    Created | Changed | TextAdded | AnnotationAdded | ImageAdded | CallsAdded | CodeOutputAdded | Interrupted
+)
 
 
 class Feed:

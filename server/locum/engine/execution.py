@@ -34,7 +34,7 @@ from locum.telemetry.watches import RunWatch
 log = logging.getLogger("locum")
 
 MAX_CRASHES = 5
-MAX_GRAPH_STEPS = 200
+MAX_GRAPH_STEPS = 2000
 
 # `cancel` also covers a run that was deleted or taken over: the attempt to end it tells which.
 Stop = Literal["cancel", "hand_over"]

@@ -1,7 +1,7 @@
 """Turns what a graph reports into steps and messages. An event goes out only after its row is stored."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -12,6 +12,9 @@ from locum.domain.errors import Superseded
 from locum.domain.ids import new_id, now
 from locum.domain.runs import (
     Claim,
+    CodeCall,
+    CodeImage,
+    CodeLogs,
     LastError,
     MessageCreation,
     MessageRef,
@@ -22,16 +25,9 @@ from locum.domain.runs import (
     StepStatus,
     ToolCalls,
 )
-from locum.domain.threads import (
-    AnnotatedText,
-    CitedFile,
-    FileCitation,
-    Message,
-    MessageCut,
-    MessageIncomplete,
-    TextPart,
-)
-from locum.engine.events import CallsAdded, Changed, CitationAdded, Created, Event, Feed
+from locum.domain.threads import FileCitation, FilePath, Message, MessageCut
+from locum.engine.draft import Draft
+from locum.engine.events import CallsAdded, Changed, CodeOutputAdded, Created, Event, Feed
 from locum.engine.staging import StagedSaver
 from locum.store import claims
 from locum.store.database import Database, patiently
@@ -55,8 +51,7 @@ class Journal:
         self._feed = feed
         self._step = claim.open_step
         self._message: Message | None = None
-        self._text: list[str] = []
-        self._citations: list[FileCitation] = []
+        self._draft = Draft()
         self._unreported = Usage()
         self._rows: dict[str, tuple[Step, Message | None]] = {}
         self._events: list[Event] = []
@@ -71,7 +66,7 @@ class Journal:
         return self._message is not None
 
     async def write(self, pieces: list[str]) -> None:
-        self._text += pieces
+        self._draft.text += pieces
         if self._message is not None:
             if self._feed:
                 self._feed.publish_text(self._message.id, pieces, is_first=False)
@@ -81,13 +76,37 @@ class Journal:
 
     def cite(self, marker: str, file_id: str) -> None:
         assert self._message is not None
-        self._text = ["".join(self._text)]
-        start = _utf16_length(self._text[0])
-        citation = FileCitation(marker, start, start + _utf16_length(marker), CitedFile(file_id))
-        if self._feed:
-            self._feed.publish(CitationAdded(self._message.id, len(self._citations), citation))
-        self._text.append(marker)
-        self._citations.append(citation)
+        self._announce(self._draft.annotate(self._message.id, FileCitation, marker, file_id))
+
+    def link(self, text: str, file_id: str) -> None:
+        assert self._message is not None
+        self._announce(self._draft.annotate(self._message.id, FilePath, text, file_id))
+
+    def attach(self, images: Sequence[str], files: Sequence[str]) -> None:
+        assert self._message is not None
+        self._announce(*self._draft.attach(self._message.id, images, files))
+
+    async def begin_code(self, calls: list[CodeCall]) -> None:
+        # After a crash the step is there already, and its code runs again.
+        if self._step:
+            self._step = replace(self._step, step_details=ToolCalls([*calls]))
+        else:
+            self.begin_calls([*calls])
+            await self.save()
+
+    def add_code_output(self, index: int, output: CodeLogs | CodeImage) -> None:
+        assert self._step is not None
+        assert isinstance(self._step.step_details, ToolCalls)
+        calls = [*self._step.step_details.tool_calls]
+        call = calls[index]
+        assert isinstance(call, CodeCall)
+        # A new one, since the watcher may not yet have read the events that hold the old.
+        calls[index] = call = call.adding(output)
+        self._step = replace(self._step, step_details=ToolCalls(calls))
+        self._announce(CodeOutputAdded(self._step.id, index, len(call.code_interpreter.outputs) - 1, output))
+
+    def end_code(self) -> None:
+        self._end_step("completed", None)
 
     def report_searches(self, searches: list[SearchCall]) -> None:
         self.begin_calls([*searches])
@@ -107,7 +126,7 @@ class Journal:
     def end_message(self, cut: MessageCut | None = None) -> None:
         if self.is_speaking:
             self._end_step("completed", cut)
-        self._text, self._citations = [], []
+        self._draft = Draft()
 
     def begin_calls(self, calls: list[StepCall]) -> None:
         shown = self._begin_step(ToolCalls([]))
@@ -138,8 +157,7 @@ class Journal:
     async def conclude(self, run: Run) -> None:
         """Stores the run's new status together with everything not yet stored."""
         await self._commit(run, with_checkpoint=run.status == "requires_action", durable=True)
-        if self._feed:
-            self._feed.publish(Changed(self._claim.run))
+        self._announce(Changed(self._claim.run))
 
     async def _begin_message(self) -> None:
         run, message_id = self._claim.run, new_id("msg_")
@@ -159,7 +177,7 @@ class Journal:
         await self._commit(run, with_checkpoint=False, durable=False)
         RunWatch.note_text()
         if self._feed:
-            self._feed.publish_text(message_id, self._text, is_first=True)
+            self._feed.publish_text(message_id, self._draft.text, is_first=True)
 
     def _begin_step(self, details: MessageCreation | ToolCalls) -> Step:
         run = self._claim.run
@@ -182,11 +200,14 @@ class Journal:
         at = now()
         usage = self._step.usage or self._report()
         step = replace(self._step, status=status, usage=usage, last_error=error, **{f"{status}_at": at})
-        text = AnnotatedText("".join(self._text), self._citations)
-        message = self._message and _ended(self._message, text, cut, at)
+        message = self._message and self._draft.ended(self._message, cut, at)
         self._rows[step.id] = step, message
         self._events += [Changed(message), Changed(step)] if message else [Changed(step)]
         self._step = self._message = None
+
+    def _announce(self, *events: Event) -> None:
+        if self._feed:
+            self._feed.publish(*events)
 
     def _report(self) -> Usage:
         usage, self._unreported = self._unreported, Usage()
@@ -205,8 +226,7 @@ class Journal:
 
     async def _commit(self, run: Run, *, with_checkpoint: bool, durable: bool) -> None:
         self._claim.run = await patiently(lambda: self._store(run, with_checkpoint, durable))
-        if self._feed:
-            self._feed.publish(*self._events)
+        self._announce(*self._events)
         self._rows, self._events = {}, []
 
     async def _store(self, run: Run, with_checkpoint: bool, durable: bool) -> Run:
@@ -221,17 +241,3 @@ class Journal:
             if with_checkpoint:
                 await self.saver.save(db)
         return run
-
-
-def _utf16_length(text: str) -> int:
-    """The clients that cut text at a citation's offsets are JavaScript and .NET programs."""
-    return len(text.encode("utf-16-le")) // 2
-
-
-def _ended(message: Message, text: AnnotatedText, cut: MessageCut | None, at: int) -> Message:
-    message = replace(message, content=[TextPart(text)])
-    if cut:
-        return replace(
-            message, status="incomplete", incomplete_details=MessageIncomplete(cut), incomplete_at=at
-        )
-    return replace(message, status="completed", completed_at=at)

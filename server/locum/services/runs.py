@@ -106,7 +106,7 @@ class Runs:
         self._runner.admit(project)
         found = await runs.ingredients(self._db, project, request.assistant_id, thread_id)
         run = _new_run(found.assistant, request, thread_id or "", self._runner.expiry)
-        check_tools(run.tools, run.tool_choice)
+        check_tools(run.tools, run.tool_choice, has_others=bool(run.server_tools))
         if run.truncation_strategy.type == "last_messages" and not run.truncation_strategy.last_messages:
             raise RequestError.missing("truncation_strategy.last_messages")
         if not (run.instructions or found.has_user_message or any(m.role == "user" for m in messages)):

@@ -17,7 +17,7 @@ from locum.store.database import Executor, load
 from locum.store.runs import new_job
 
 _LEASE = "now() + make_interval(secs => $4)"
-_CLAIM = f"{runs.table.columns}, project_id, epoch, crashes, resources, tool_outputs, usage AS spent, usage_by_model"
+_CLAIM = f"{runs.table.columns}, epoch, crashes, resources, tool_outputs, usage AS spent, usage_by_model"
 _OPEN_STEP = """
     SELECT id, created_at, run_id, assistant_id, thread_id, type, status, step_details, usage FROM steps
     WHERE run_id = $2 AND project_id = $1 AND ended_at IS NULL AND type = 'tool_calls'
@@ -216,7 +216,7 @@ async def write_if_owned(
         *_step_values(step),
         *_message_values(message),
         not durable,
-        step is not None and isinstance(step.step_details, ToolCalls) and bool(step.step_details.functions),
+        step is not None and isinstance(step.step_details, ToolCalls) and bool(step.step_details.remembered),
         claim.spent_on or None,
     )
     return replace(run, expires_at=row["expires_at"], metadata=row["metadata"]) if row else None

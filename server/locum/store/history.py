@@ -1,11 +1,12 @@
-"""A thread's past as a model needs it: its messages, and the function calls that led to them."""
+"""A thread's past as a model needs it: its messages, and the calls that led to them."""
 
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from locum.domain.runs import Claim, ToolCalls
+from locum.domain.runs import Claim, CodeCall, FunctionCall, ToolCalls
 from locum.domain.threads import Part, Role
 from locum.store.database import Executor
+from locum.store.trace import decode_entry
 
 NEWEST = 2**63 - 1
 # A message may hold megabytes of images, so a page ends with the entry that reaches this size.
@@ -20,8 +21,10 @@ class Said(Struct):
 
 class Called(Struct):
     run_id: str
-    details: ToolCalls
+    calls: list[FunctionCall]
     run_completed: bool
+    # Made by this server, not by the client.
+    is_ours: bool
 
 
 _parts = Decoder(list[Part]).decode
@@ -40,26 +43,44 @@ _FUNCTION_STEPS = """
         AND calls_functions AND status = 'completed'
     ORDER BY seq DESC LIMIT $5
 """
+_SERVER_CALLS = """
+    SELECT revision, run_id, 'tool',
+        (SELECT status = 'completed' FROM runs WHERE project_id = $1 AND id = run_id), entry
+    FROM trace_entries WHERE remembered_in = $2 AND project_id = $1 AND revision < $4 AND run_id <> $3
+    ORDER BY revision DESC LIMIT $5
+"""
 _PAGE = f"""
     SELECT run_id, role, run_completed, body::text, seq, total FROM (
         SELECT *, sum(pg_column_size(body)) OVER (ORDER BY seq DESC ROWS UNBOUNDED PRECEDING) AS total
         FROM ({{}} ORDER BY seq DESC LIMIT $5) entries
     ) sized WHERE total - pg_column_size(body) < {_PAGE_BYTES}
 """
-_PAGES = {
-    False: _PAGE.format(f"SELECT * FROM ({_MESSAGES}) messages"),
-    True: _PAGE.format(f"({_MESSAGES}) UNION ALL ({_FUNCTION_STEPS})"),
-}
+_MESSAGES_ALONE = _PAGE.format(f"SELECT * FROM ({_MESSAGES}) messages")
+_WITH_STEPS = _PAGE.format(f"({_MESSAGES}) UNION ALL ({_FUNCTION_STEPS})")
+_WITH_SERVER_CALLS = _PAGE.format(f"({_MESSAGES}) UNION ALL ({_FUNCTION_STEPS}) UNION ALL ({_SERVER_CALLS})")
 
 
 async def page(
     db: Executor, claim: Claim, before: int, limit: int, *, with_calls: bool
 ) -> tuple[list[Said | Called], int | None]:
     """Newest first, without what the claimed run itself has added; and where the next page starts."""
-    rows = await db.fetch(_PAGES[with_calls], claim.project, claim.run.thread_id, claim.run.id, before, limit)
+    query = _MESSAGES_ALONE
+    if with_calls:
+        query = _WITH_SERVER_CALLS if claim.run.server_tools else _WITH_STEPS
+    rows = await db.fetch(query, claim.project, claim.run.thread_id, claim.run.id, before, limit)
     entries = [
-        Said(run_id, role, _parts(body)) if role else Called(run_id, _calls(body), run_completed)
+        Said(run_id, role, _parts(body))
+        if run_completed is None
+        else _called(run_id, role, run_completed, body)
         for run_id, role, run_completed, body, _, _ in rows
     ]
     is_full = len(rows) == limit or (rows and rows[-1]["total"] >= _PAGE_BYTES)
     return entries, rows[-1]["seq"] if is_full else None
+
+
+def _called(run_id: str, role: str | None, run_completed: bool, body: str) -> Called:
+    if role:
+        return Called(run_id, [decode_entry(body).as_function()], run_completed, is_ours=True)
+    details = _calls(body)
+    is_code = isinstance(details.tool_calls[0], CodeCall)
+    return Called(run_id, details.remembered, run_completed, is_ours=is_code)
