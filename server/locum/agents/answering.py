@@ -1,4 +1,4 @@
-"""Has the model speak to the client: its text streams out, with citations and links where it can have them."""
+"""Has the model speak to the client: its text streams out, with any citations and links."""
 
 from collections.abc import Mapping, Sequence
 

@@ -84,13 +84,13 @@ async def client(state: State, runtime: Runtime[RunContext]) -> Command[str]:
     """Waits, holding nothing but its checkpoint, until the client has run its functions or given its word."""
     round_ = _pending(state)
     calls = {call.approval_id or call.id: call for call in round_.calls if call.output is None}
-    asked = [replace(call.as_function(), id=id) for id, call in calls.items()]
+    asked = [replace(call.as_function(), id=call_id) for call_id, call in calls.items()]
     outputs: dict[str, str] = interrupt(to_builtins(asked))["outputs"]
-    for id, call in calls.items():
+    for call_id, call in calls.items():
         if not call.approval_id:
-            call.output = outputs[id]
-        elif outputs[id] != calling.APPROVE:
-            entry = calling.denied(calling.with_input(_entry(call), call.arguments), outputs[id])
+            call.output = outputs[call_id]
+        elif outputs[call_id] != calling.APPROVE:
+            entry = calling.denied(calling.with_input(_entry(call), call.arguments), outputs[call_id])
             call.output = (await runtime.context.trace.put(entry, is_remembered=True)).result
         call.approval_id = None
     return _onward(round_)

@@ -46,7 +46,7 @@ class Draft:
         message = replace(
             message,
             content=[TextPart(AnnotatedText("".join(self.text), self._annotations)), *self._images],
-            attachments=[Attachment(id, [NamedCodeInterpreter()]) for id in dict.fromkeys(self._files)],
+            attachments=[Attachment(file, [NamedCodeInterpreter()]) for file in dict.fromkeys(self._files)],
         )
         if cut:
             return replace(

@@ -106,7 +106,7 @@ def test_without_a_store_the_tool_is_not_offered(client, model):
     assert Conversation(client, "Hi", tools=[SEARCH]).run().status == "completed"
     assert "tools" not in model.requests[0]
     model.will(calls(PUMP), says("Nothing【1】."))
-    talk = Conversation(client, "Hi", tools=[SEARCH, {"type": "code_interpreter"}])
+    talk = Conversation(client, "Hi", tools=[SEARCH])
     assert (
         talk.steps(talk.run(tool_choice="required"))[0].step_details.tool_calls[0].file_search.results == []
     )
