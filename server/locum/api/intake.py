@@ -137,15 +137,21 @@ class _Body:
         return message
 
 
-async def _overloaded(receive: Receive, send: Send, what: str) -> None:
-    # Most clients read no answer until they have sent everything.
+async def discard_body(receive: Receive) -> None:
+    """Most clients read no answer until they have sent everything."""
     while (await receive()).get("more_body"):
         pass
+
+
+async def _overloaded(receive: Receive, send: Send, what: str) -> None:
+    await discard_body(receive)
     message = f"Rate limit reached: {what} in progress on this server. Please try again in 1 second."
     await refuse(send, 429, message, "rate_limit_exceeded", (b"retry-after", b"1"))
 
 
-async def refuse(send: Send, status: int, message: str, code: str, *headers: tuple[bytes, bytes]) -> None:
+async def refuse(
+    send: Send, status: int, message: str, code: str | None, *headers: tuple[bytes, bytes]
+) -> None:
     body = error_body(message, status, code=code)
     content = (b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))
     await send({"type": "http.response.start", "status": status, "headers": [*content, *headers]})

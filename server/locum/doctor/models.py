@@ -8,7 +8,7 @@ from locum.domain.tools import Function, JsonSchema, SchemaFormat
 from locum.models import failures
 from locum.models.chat import ChatModel, ChatRequest, Reply
 from locum.models.helping import checks
-from locum.models.sources import ASSUMED_WINDOW, Served
+from locum.models.sources import Served
 
 _SMALL_WINDOW = 8192
 # Enough for a model that thinks first.
@@ -45,7 +45,7 @@ class _Trials:
 
     async def window(self) -> Outcome:
         size = self._model.window.size
-        if size == ASSUMED_WINDOW and self._model.window.is_enforced:
+        if self._served.known_window is None:
             return "note", (
                 f"Not told, so {size:,} tokens are assumed until a prompt is refused. If the back end cuts "
                 "prompts silently, set context_window in locum.toml or LOCUM_CONTEXT_WINDOW."

@@ -1,18 +1,15 @@
 """Trials of the database and the embedder."""
 
 from contextlib import AsyncExitStack
-from pathlib import Path
 
 import asyncpg
 
 from locum.doctor.findings import Outcome
-from locum.domain.errors import SetupError
-from locum.embedded.data_folder import claim_data_folder
-from locum.embedded.postgres import embedded_postgres
 from locum.retrieval.opening import open_embedder
 from locum.retrieval.workers import Workers
 from locum.settings import Settings
 from locum.store.database import CONNECT_SECONDS
+from locum.store.reaching import reached_url
 
 _FACTS = """
 SELECT current_setting('server_version'), current_setting('server_encoding'),
@@ -23,7 +20,7 @@ SELECT current_setting('server_version'), current_setting('server_encoding'),
 
 async def try_database(settings: Settings) -> Outcome:
     async with AsyncExitStack() as stack:
-        url = settings.database_url or await _embedded_url(settings.data_folder, stack)
+        url = await stack.enter_async_context(reached_url(settings))
         try:
             connection = await asyncpg.connect(url, timeout=CONNECT_SECONDS)
             stack.push_async_callback(connection.close)
@@ -38,22 +35,6 @@ async def try_database(settings: Settings) -> Outcome:
     if not may_create:
         return "failed", "Its user may not create tables. Grant it CREATE on the schema public."
     return "ok", f"Postgres {version}, pgvector {vector}"
-
-
-async def _embedded_url(folder: Path, stack: AsyncExitStack) -> str:
-    try:
-        stack.enter_context(claim_data_folder(folder))
-    except SetupError:
-        # A running server has the folder. Its Postgres notes where it listens.
-        note = folder / "postgres" / "data" / "postmaster.pid"
-        try:
-            port, sockets = note.read_text(encoding="utf-8").splitlines()[3:5]
-        except (OSError, ValueError):
-            pass
-        else:
-            return f"postgresql://locum@/postgres?host={sockets}&port={port}"
-        raise
-    return await stack.enter_async_context(embedded_postgres(folder))
 
 
 async def try_embedder(settings: Settings) -> Outcome:

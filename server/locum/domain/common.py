@@ -60,6 +60,13 @@ class Page(Struct, Generic[T], tag_field="object", tag="list"):
     has_more: bool
 
 
+class Listing(Struct, Generic[T], tag_field="object", tag="list"):
+    """A list that comes whole."""
+
+    data: list[T]
+    has_more: bool = False
+
+
 class Deleted(Struct):
     id: str
     object: str

@@ -14,6 +14,7 @@ from locum.engine.execution import MAX_CRASHES, Execution
 from locum.models.slots import Shares
 from locum.settings import Settings
 from locum.store import claims
+from locum.store.directory import Directory
 
 log = logging.getLogger("locum")
 
@@ -26,10 +27,11 @@ _SUSPECTS = {MAX_CRASHES - 3: 64, MAX_CRASHES - 2: 8, MAX_CRASHES - 1: 1}
 
 
 class Runner:
-    def __init__(self, facilities: Facilities, settings: Settings) -> None:
+    def __init__(self, facilities: Facilities, settings: Settings, directory: Directory = None) -> None:
         self.lease = settings.lease_seconds
         self.expiry = settings.run_expiry
         self._facilities = facilities
+        self._directory = directory
         self._room = Shares(settings.max_runs)
         self._admitted: dict[asyncio.Task[Any] | None, int] = {}
         self._owned: dict[tuple[int, str], Execution] = {}
@@ -45,15 +47,22 @@ class Runner:
 
     def admit(self, project: int) -> None:
         """Holds a place until the calling task starts its run or ends, so a burst cannot slip in together."""
+        caller = asyncio.current_task()
+        assert caller
+        self._give_up_place(caller)
+        limit = self._directory and self._directory.project(project).concurrent_runs
+        if limit and self._room.held_by(project) >= limit:
+            raise Overloaded(
+                f"Rate limit reached: this project's limit on runs in progress is {limit}. "
+                "Please try again in 1 second.",
+                code="rate_limit_exceeded",
+            )
         if not self._room.has_room(project):
             raise Overloaded(
                 "Rate limit reached: too many runs are in progress on this server. Please try again in "
                 "1 second, or raise LOCUM_MAX_RUNS.",
                 code="rate_limit_exceeded",
             )
-        caller = asyncio.current_task()
-        assert caller
-        self._give_up_place(caller)
         self._room.take(project)
         self._admitted[caller] = project
         caller.add_done_callback(self._give_up_place)
@@ -83,6 +92,8 @@ class Runner:
 
     async def take(self, project: int, run_id: str, job_id: int) -> asyncio.Task[None] | None:
         """Claims a run and starts it. A job that is no longer the run's does nothing."""
+        if self._directory:
+            await self._directory.include(project)
         async with self._facilities.db.transaction() as transaction:
             claim = await claims.take_if_job_is_current(transaction, project, run_id, job_id, self.lease)
         return self.start(claim) if claim else None

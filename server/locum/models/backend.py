@@ -13,7 +13,7 @@ import openai
 
 from locum.domain.errors import RunFailed, SetupError
 from locum.models import failures
-from locum.models.chat import Reply, TextSink
+from locum.models.chat import OwnKey, OwnKeyRefused, Reply, TextSink
 from locum.models.slots import FairSlots
 from locum.models.stream import ReplyReader
 
@@ -28,12 +28,14 @@ class Backend:
         self,
         url: str,
         api_key: str | None,
+        own_key: OwnKey,
         *,
         concurrency: int,
         timeout: float,
         ready: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
         self.timeout = timeout
+        self._own_key = own_key
         self._ready = ready
         self._slots = FairSlots(concurrency)
         self._client = openai.AsyncOpenAI(
@@ -121,19 +123,23 @@ class Backend:
         await self.until_ready()
         async with self._slots.take(project):
             try:
-                response = await self._post(msgspec.json.encode(body))
+                key = self._own_key(project)
+                response = await self._post(msgspec.json.encode(body), key)
                 try:
+                    if key and response.status_code in (401, 403):
+                        raise OwnKeyRefused(response.status_code)
                     yield response
                 finally:
                     await response.aclose()
             except (openai.APIConnectionError, httpx2.TransportError, aiohttp.ClientError) as error:
                 raise self._explain(error) from None
 
-    async def _post(self, body: bytes) -> httpx2.Response:
+    async def _post(self, body: bytes, key: str | None) -> httpx2.Response:
+        options: openai.RequestOptions = {"headers": {"Authorization": f"Bearer {key}"}} if key else {}
         try:
             # As raw bytes both ways: the SDK's typed objects cost more than the rest of a turn.
             return await self._client.post(
-                "/chat/completions", cast_to=httpx2.Response, content=body, stream=True
+                "/chat/completions", cast_to=httpx2.Response, content=body, options=options, stream=True
             )
         except openai.APIStatusError as error:
             return error.response

@@ -13,6 +13,8 @@ from locum.domain.tools import Function, ResponseFormat
 ChatMessage = dict[str, Any]
 # Takes the pieces of text that arrived together.
 TextSink = Callable[[list[str]], Awaitable[None]]
+# Gives a project's own key for a back end, if it has one.
+OwnKey = Callable[[int], str | None]
 
 
 class ChatRequest(Struct, kw_only=True):
@@ -66,6 +68,14 @@ class PromptTooLong(RunFailed):
     def __init__(self, message: str, window: int | None) -> None:
         super().__init__(message, "invalid_prompt")
         self.window = window
+
+
+class OwnKeyRefused(RunFailed):
+    def __init__(self, status: int) -> None:
+        super().__init__(
+            f"The model back end refused this project's upstream key (HTTP {status}). "
+            "An admin can replace it with `locum projects set`."
+        )
 
 
 class ChatModel(Protocol):

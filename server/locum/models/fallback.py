@@ -19,9 +19,9 @@ _CHARACTERS_A_TOKEN = 3
 class Chain:
     """A `ChatModel` for one model call. It shows the facts of whichever model has the turn."""
 
-    def __init__(self, members: list[Served]) -> None:
+    def __init__(self, members: list[Served], project: int) -> None:
         now = time.monotonic()
-        self._waiting = sorted(members, key=lambda member: member.resting_until > now)
+        self._waiting = sorted(members, key=lambda member: member.resting_until.get(project, 0) > now)
 
     async def advance(self) -> None:
         self._current = self._waiting.pop(0)
@@ -45,7 +45,7 @@ class Chain:
                     raise
                 reason = failures.reworded(str(failure), self._current.source.name)
                 if isinstance(failure, failures.Transient | failures.Silent):
-                    self._current.resting_until = time.monotonic() + _REST_SECONDS
+                    self._current.resting_until[project] = time.monotonic() + _REST_SECONDS
                 if has_spoken or not self._waiting:
                     raise RunFailed(reason, failure.code) from None
                 log.warning("%s stands in for %s. %s", self._waiting[0].model.name, self.name, reason)

@@ -12,7 +12,7 @@ from locum.domain.common import Usage
 from locum.domain.errors import RunFailed, SetupError
 from locum.domain.runs import Invocation
 from locum.models import failures, turns
-from locum.models.chat import Reply, TextSink
+from locum.models.chat import OwnKey, OwnKeyRefused, Reply, TextSink
 from locum.models.dialect import Body
 from locum.models.slots import FairSlots
 from locum.settings_file import BackendEntry
@@ -39,7 +39,14 @@ class Provider:
     """A `Transport`."""
 
     def __init__(
-        self, name: str, entry: BackendEntry, key: str | None, *, concurrency: int, timeout: float
+        self,
+        name: str,
+        entry: BackendEntry,
+        key: str | None,
+        own_key: OwnKey,
+        *,
+        concurrency: int,
+        timeout: float,
     ) -> None:
         if find_spec(_INTEGRATIONS[entry.provider][0]) is None:
             raise SetupError(
@@ -48,9 +55,10 @@ class Provider:
             )
         self._entry = entry
         self._key = key
+        self._own_key = own_key
         self._timeout = timeout
         self._slots = FairSlots(concurrency)
-        self._models: dict[str, Any] = {}
+        self._models: dict[tuple[str, str | None], Any] = {}
         self._building = asyncio.Lock()
         if entry.provider == "bedrock":
             # boto3 blocks, so each stream holds one of the loop's threads, of which there are few by default.
@@ -68,7 +76,7 @@ class Provider:
 
     async def reply(self, body: Body, project: int, on_text: TextSink, pieces: list[str]) -> Reply:
         rest = None
-        async with self._slots.take(project), aclosing(self._chunks(body)) as chunks:
+        async with self._slots.take(project), aclosing(self._chunks(body, self._own_key(project))) as chunks:
             async for chunk in chunks:
                 if text := str(chunk.text):
                     pieces.append(text)
@@ -81,9 +89,9 @@ class Provider:
         calls = [Invocation(c["name"], c["args"] or "{}") for c in rest.tool_call_chunks if c["name"]]
         return Reply("".join(pieces), calls, _finish(rest.response_metadata), _usage(rest.usage_metadata))
 
-    async def _chunks(self, body: Body) -> AsyncGenerator[Any]:
+    async def _chunks(self, body: Body, own_key: str | None) -> AsyncGenerator[Any]:
         try:
-            model = await self._model(body["model"])
+            model = await self._model(body["model"], own_key or self._key)
             model = model.model_copy(update=self._sampling(body))
             messages = body["messages"]
             if tools := body.get("tools"):
@@ -97,18 +105,18 @@ class Provider:
         except TimeoutError:
             raise failures.silent(self._timeout) from None
         except Exception as error:  # Each SDK has a tree of its own.
-            raise _explain(error) from None
+            raise _explain(error, is_own_key=bool(own_key)) from None
 
-    async def _model(self, id: str) -> Any:
+    async def _model(self, id: str, key: str | None) -> Any:
         async with self._building:
-            if id not in self._models:
-                self._models[id] = await asyncio.to_thread(self._build, id)
-        return self._models[id]
+            if (id, key) not in self._models:
+                self._models[id, key] = await asyncio.to_thread(self._build, id, key)
+        return self._models[id, key]
 
-    def _build(self, id: str) -> Any:
+    def _build(self, id: str, key: str | None) -> Any:
         entry = self._entry
         module, name = _INTEGRATIONS[entry.provider]
-        options: dict[str, Any] = {"base_url": entry.url, "api_key": self._key, "max_retries": 0}
+        options: dict[str, Any] = {"base_url": entry.url, "api_key": key, "max_retries": 0}
         if entry.provider == "anthropic":
             # Or else each request's copy of the model would make a client of its own.
             options["async_client"] = import_module("anthropic").AsyncAnthropic(**options)
@@ -147,7 +155,7 @@ def _usage(counts: dict[str, Any] | None) -> Usage | None:
     )
 
 
-def _explain(error: BaseException) -> RunFailed:
+def _explain(error: BaseException, *, is_own_key: bool) -> RunFailed:
     cause: Any = error
     while cause is not None:
         response = getattr(cause, "response", None)
@@ -155,6 +163,8 @@ def _explain(error: BaseException) -> RunFailed:
             status = response.get("ResponseMetadata", {}).get("HTTPStatusCode", 200)
         else:
             status = getattr(cause, "status_code", None) or getattr(cause, "code", None)
+        if is_own_key and status in (401, 403):
+            return OwnKeyRefused(status)
         if isinstance(status, int):
             retry_after = getattr(response, "headers", {}).get("retry-after")
             return failures.refused(status, getattr(cause, "body", None) or str(cause), retry_after)

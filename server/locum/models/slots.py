@@ -5,6 +5,8 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from locum.telemetry.watches import waiting_for_model
+
 
 class Shares:
     """A capacity of which a project may hold three times what is left, so that a flood never takes it all."""
@@ -15,6 +17,9 @@ class Shares:
 
     def has_room(self, project: int, size: int = 1) -> bool:
         return size <= self._left and self._held[project] < 3 * self._left
+
+    def held_by(self, project: int) -> int:
+        return self._held[project]
 
     def take(self, project: int, size: int = 1) -> None:
         self._held[project] += size
@@ -36,7 +41,8 @@ class FairSlots:
         if self._free:
             self._free -= 1
         else:
-            await self._wait(project)
+            with waiting_for_model():
+                await self._wait(project)
         try:
             yield
         finally:

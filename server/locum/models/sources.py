@@ -63,7 +63,8 @@ class Served:
     def __init__(self, source: Source, id: str, entry: ModelEntry) -> None:
         self.source = source
         self.entry = entry
-        self.resting_until = 0.0
+        # By project, since one with a key of its own meets rate limits of its own.
+        self.resting_until: dict[int, float] = {}
         window = Window(entry.context_window or ASSUMED_WINDOW, is_enforced=entry.context_window is None)
         abilities = Abilities(
             tools=entry.tools is not False,
@@ -74,8 +75,31 @@ class Served:
         self.unaided = BackendModel(source.transport, id, window, abilities)
         self.model: ChatModel = HelpedModel(self.unaided) if entry.help else self.unaided
         self._told = probes.Told()
-        self._study_at = 0.0
+        self._study_at = self._glance_at = 0.0
         self._studying = asyncio.Lock()
+
+    @property
+    def known_window(self) -> int | None:
+        window = self.model.window
+        return (
+            None
+            if window.size == ASSUMED_WINDOW and window.is_enforced and not self._told.window
+            else window.size
+        )
+
+    def listed(self) -> dict[str, Any] | None:
+        # llama.cpp serves its one model under any name.
+        only = [entry for entry in self.source.listing.values() if entry.get("owned_by") == "llamacpp"]
+        return self.source.listed(self.model.name) or (only[0] if len(only) == 1 else None)
+
+    async def glance(self) -> None:
+        """Like `study`, but Ollama is not made to load the model, so its window may stay unknown."""
+        at, backend, listed = time.monotonic(), self.source.backend, self.listed()
+        if backend and listed and at >= max(self._glance_at, self._study_at):
+            self._glance_at = at + FRESH_SECONDS
+            told = await probes.study(backend, listed, may_load=False)
+            told.window = told.window or self._told.window
+            self._apply(told)
 
     async def study(self) -> None:
         """Nearly always returns at once."""
@@ -87,9 +111,7 @@ class Served:
                 return
             await backend.until_ready()
             await self.source.refresh(RECHECK_SECONDS if self.source.is_away else FRESH_SECONDS)
-            # llama.cpp serves its one model under any name.
-            only = [entry for entry in self.source.listing.values() if entry.get("owned_by") == "llamacpp"]
-            if listed := self.source.listed(self.model.name) or (only[0] if len(only) == 1 else None):
+            if listed := self.listed():
                 self._apply(await probes.study(backend, listed))
             if listed and not self._told.may_change:
                 self._study_at = math.inf

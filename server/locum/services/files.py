@@ -34,6 +34,7 @@ class Files:
             async for chunk in chunks:
                 if len(waiting) >= blobs.PIECE_BYTES:
                     await blobs.append(self._db, project, blob.id, blob.size - len(waiting), waiting)
+                    await files.check_room(self._db, project)
                     waiting = bytearray()
                 waiting += chunk
                 blob.size += len(chunk)

@@ -13,12 +13,14 @@ from locum.models.catalog import Catalog
 from locum.models.images import MAX_IMAGES, as_data_url
 from locum.outbound.fetch import Fetcher
 from locum.settings_file import ENVIRONMENT_BACKEND
+from locum.store.database import Database
 
 _ADDRESS = re.compile(r"[\x00-\x20]*(?:[a-z][a-z0-9+.-]{0,30}://|(?:https?|file|ftp):)", re.I)
 
 
 class Passthrough:
-    def __init__(self, models: Catalog, fetcher: Fetcher) -> None:
+    def __init__(self, models: Catalog, fetcher: Fetcher, db: Database = None) -> None:
+        self._db = db
         self._models = models
         self._fetcher = fetcher
 
@@ -29,11 +31,11 @@ class Passthrough:
             raise RequestError.missing("model")
         if not isinstance(body.get("messages"), list):
             raise RequestError.missing("messages")
-        await self._models.check(name)
+        await self._models.check(name, project)
         await self._inline_media(body["messages"])
         source = ENVIRONMENT_BACKEND
         try:
-            served = await self._models.locate(name)
+            served = await self._models.locate(name, project)
             backend, source = served.source.backend, served.source.name
             if backend is None:
                 raise RequestError(

@@ -9,7 +9,7 @@ from locum.domain.errors import RequestError
 from locum.domain.files import MAX_PART_BYTES, Completion, NewUpload, Upload, UploadPart
 from locum.domain.ids import now
 from locum.services.files import Files, incomplete
-from locum.store import blobs, uploads
+from locum.store import blobs, files, uploads
 from locum.store.database import Database, Executor
 
 
@@ -29,6 +29,7 @@ class Uploads:
             self._db.transaction() as tx,
         ):
             upload = await _pending(tx, project, id)
+            await files.check_room(tx, project)
             if await blobs.give_to_upload(tx, project, blob.id, id, upload.expires_at) != blob.size:
                 raise incomplete()
         return UploadPart(blob.id, now(), id)

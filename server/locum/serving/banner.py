@@ -23,10 +23,13 @@ server (Ollama, vLLM, llama.cpp, LM Studio) and give Locum its address:
 """
 
 
-def banner(host: str, port: int, key: str | None, model: str | None, *, is_starter: bool) -> str:
+def banner(
+    host: str, port: int, key: str | None, model: str | None, *, is_starter: bool, prefix: str = ""
+) -> str:
     """A `key` of None is the operator's own, which stays out of the logs."""
     address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    url = f"http://[{address}]:{port}/v1" if ":" in address else f"http://{address}:{port}/v1"
+    root = f"http://[{address}]:{port}{prefix}" if ":" in address else f"http://{address}:{port}{prefix}"
+    url = f"{root}/v1"
     snippet = SNIPPET.format(
         url=f'"{url}"',
         key=f'"{key}"' if key else 'os.environ["LOCUM_API_KEY"]',
@@ -36,6 +39,7 @@ def banner(host: str, port: int, key: str | None, model: str | None, *, is_start
         [
             "\nLocum is ready.\n",
             f"  Base URL  {url}",
+            f"  Console   {root}/console{f'#key={key}' if key else ''}",
             f"  API key   {key or 'the value of LOCUM_API_KEY'}",
             f"  Model     {model or 'none yet; see the warning above'}\n",
             *([STRONGER_MODEL] if is_starter else []),

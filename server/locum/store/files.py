@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from locum.domain.errors import NotFound
+from locum.domain.errors import NotFound, OverQuota
 from locum.domain.files import File
 from locum.domain.ids import now
 from locum.store.database import Executor, load
@@ -23,10 +23,24 @@ with_expired = _Files("files", File, "file", _COLUMNS)
 
 
 async def insert(tx: Executor, project: int, file: File) -> None:
+    """Its blobs must be stored already, to count toward the project's limit."""
+    await check_room(tx, project)
     await tx.execute(
         f"INSERT INTO files (project_id, {_COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7)",
         *(project, file.id, file.purpose, file.filename, file.bytes, file.created_at, file.expires_at),
     )
+
+
+async def check_room(db: Executor, project: int) -> None:
+    """Called after storing bytes rather than before, so that writers at the same time see each other's."""
+    query = """SELECT storage_bytes FROM projects WHERE id = $1 AND storage_bytes IS NOT NULL
+        AND storage_bytes < (SELECT sum(bytes) FROM storage_tallies WHERE project_id = $1)"""
+    if (limit := await db.fetchval(query, project)) is not None:
+        raise OverQuota(
+            f"This would take the project past its storage limit of {limit:,} bytes. "
+            "Delete some files, or ask an admin to raise the limit.",
+            code="insufficient_quota",
+        )
 
 
 async def hold(tx: Executor, project: int, ids: Sequence[str]) -> list[File]:

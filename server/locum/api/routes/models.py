@@ -12,7 +12,9 @@ from msgspec import Struct
 
 from locum.api.call import Call
 from locum.api.errors import error_body
+from locum.domain.common import Listing
 from locum.domain.errors import BadGateway, NotFound, RequestError
+from locum.models.health import Health, survey
 
 _RELAYED_HEADERS = ("content-type", "retry-after")
 
@@ -29,17 +31,22 @@ class Models(Struct, tag_field="object", tag="list"):
 
 @get("/models")
 async def list_models(request: Call) -> Models:
-    return Models([Model(name) for name in await request.services.models.names()])
+    return Models([Model(name) for name in await request.services.models.names(request.project)])
 
 
 @get("/models/{name:path}")
 async def get_model(request: Call) -> Model:
     name = request.path_params["name"].lstrip("/")
     try:
-        await request.services.models.check(name)
+        await request.services.models.check(name, request.project)
     except RequestError as error:
         raise NotFound(str(error), param=error.param, code=error.code) from None
     return Model(name)
+
+
+@get("/locum/models/health")
+async def models_health(request: Call) -> Listing[Health]:
+    return Listing(await survey(request.services.models, request.project))
 
 
 @post(["/chat/completions", "/deployments/{deployment:str}/chat/completions"])
@@ -93,4 +100,4 @@ class Relay(ASGIResponse):
         await send({"type": "http.response.body", "body": last, "more_body": False})
 
 
-ROUTES = [list_models, get_model, chat_completions]
+ROUTES = [list_models, get_model, models_health, chat_completions]

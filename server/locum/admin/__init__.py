@@ -1,0 +1,1 @@
+"""`locum projects` and `locum keys`."""
