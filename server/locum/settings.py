@@ -37,6 +37,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     run_expiry: Positive = 600
     lease_seconds: Seconds = 6
     drain_seconds: Annotated[float, Meta(ge=0, le=1_000_000)] = 25
+    code_seconds: Seconds = 120
+    code_memory_mb: Annotated[int, Meta(ge=256, le=2**24)] = 2048
+    code_disk_mb: Annotated[int, Meta(ge=1, le=2**24)] = 1024
+    code_processes: Annotated[int, Meta(ge=2, le=1024)] = 32
+    code_kernels: Positive = 8
+    code_idle_seconds: Seconds = 3600
     allow_hosts: str = ""
     path_prefix: str = ""
     trusted_proxies: str = ""
