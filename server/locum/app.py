@@ -11,7 +11,7 @@ from litestar.types import ASGIApp
 from locum.agents.facilities import Facilities
 from locum.api import application
 from locum.api.call import Services
-from locum.api.gateway import Gateway
+from locum.api.gateway import guarded
 from locum.api.observing import Observed
 from locum.embedded.supervisor import cancel
 from locum.engine.background import Background
@@ -27,6 +27,7 @@ from locum.retrieval.opening import open_indexes
 from locum.services.assistants import Assistants
 from locum.services.files import Files
 from locum.services.passthrough import Passthrough
+from locum.services.projects import Projects
 from locum.services.resources import Resources
 from locum.services.runs import Runs
 from locum.services.store_files import StoreFiles
@@ -35,7 +36,9 @@ from locum.services.uploads import Uploads
 from locum.services.vector_stores import VectorStores
 from locum.settings import Settings
 from locum.store.database import Database
+from locum.store.directory import Directory
 from locum.telemetry import traces
+from locum.vault import Vault
 
 
 @dataclass(frozen=True)
@@ -70,14 +73,16 @@ async def running_app(
         db = await stack.enter_async_context(
             Database.open(settings.database_url, settings.database_connections)
         )
-        models = await stack.enter_async_context(open_models(settings, starter_ready))
+        vault = Vault(settings.secret_key)
+        directory = await stack.enter_async_context(Directory.open(db, vault))
+        models = await stack.enter_async_context(open_models(settings, starter_ready, directory.project))
         indexes = await stack.enter_async_context(open_indexes(settings, db))
 
         facilities = Facilities(
             db, models, TokenCounter(), fetcher, Library(db, indexes), _prompt_slots(settings)
         )
-        runner = Runner(facilities, settings)
-        services = _services(facilities, indexes, runner)
+        runner = Runner(facilities, settings, directory)
+        services = _services(facilities, indexes, runner, directory, Projects(db, vault, settings))
         sweeps = (
             services.files.delete_expired,
             services.uploads.delete_expired,
@@ -89,7 +94,8 @@ async def running_app(
         for duty in (background.serve_indexing,) if only_indexing else duties:
             stack.push_async_callback(cancel, asyncio.create_task(duty()))
         stack.push_async_callback(runner.hand_over)
-        yield App(Observed(Gateway(application.create(services), settings.api_key)), services, runner, queue)
+        asgi = Observed(guarded(application.create(services), directory, settings))
+        yield App(asgi, services, runner, queue)
 
 
 def _prompt_slots(settings: Settings) -> Callable[[str], FairSlots]:
@@ -100,7 +106,9 @@ def _prompt_slots(settings: Settings) -> Callable[[str], FairSlots]:
     return lru_cache(256)(lambda _: FairSlots(2 * max(limits)))
 
 
-def _services(facilities: Facilities, indexes: SearchIndexes, runner: Runner) -> Services:
+def _services(
+    facilities: Facilities, indexes: SearchIndexes, runner: Runner, directory: Directory, projects: Projects
+) -> Services:
     db, models = facilities.db, facilities.models
     store_files = StoreFiles(db, indexes)
     vector_stores = VectorStores(db, indexes, facilities.library, store_files)
@@ -110,10 +118,12 @@ def _services(facilities: Facilities, indexes: SearchIndexes, runner: Runner) ->
     return Services(
         db=db,
         models=models,
+        directory=directory,
+        projects=projects,
         assistants=Assistants(db, models, resources),
         threads=threads,
         runs=Runs(db, runner, models, threads, resources),
-        passthrough=Passthrough(models, facilities.fetcher),
+        passthrough=Passthrough(models, facilities.fetcher, db),
         files=files,
         uploads=Uploads(db, files),
         vector_stores=vector_stores,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from locum.admin.commands import keys, projects
 from locum.doctor.command import doctor
 from locum.domain.errors import SetupError
 
@@ -24,6 +25,8 @@ def main() -> None:
 
 
 main.add_command(doctor)
+main.add_command(keys)
+main.add_command(projects)
 
 
 @main.command()

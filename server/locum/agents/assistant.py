@@ -117,7 +117,8 @@ def _onward(round_: Round) -> Command[str]:
 
 
 async def _has_tool_calling(context: RunContext) -> bool:
-    return (await context.facilities.models.resolve(context.claim.run.model)).abilities.tools
+    model = await context.facilities.models.resolve(context.claim.run.model, context.claim.project)
+    return model.abilities.tools
 
 
 def build() -> StateGraph[State, RunContext]:

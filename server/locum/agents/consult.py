@@ -62,7 +62,7 @@ def passage_tokens(claim: Claim, window: int) -> int:
 async def consult(context: RunContext, brief: Brief, on_text: TextSink) -> Reply:
     """Charges the run for the call."""
     run = context.claim.run
-    model = await context.facilities.models.resolve(run.model)
+    model = await context.facilities.models.resolve(run.model, context.claim.project)
     template = ChatRequest(
         messages=[],
         functions=brief.functions,
@@ -95,7 +95,7 @@ async def aside(context: RunContext, prompt: str, max_tokens: int) -> str:
     caps = (claim.run.max_prompt_tokens, len(prompt)), (claim.run.max_completion_tokens, 2 * max_tokens)
     if any(cap and cap < needed for cap, needed in caps):
         return ""
-    model = await context.facilities.models.resolve(claim.run.model)
+    model = await context.facilities.models.resolve(claim.run.model, claim.project)
     request = ChatRequest(
         messages=[{"role": "user", "content": prompt}], temperature=0, max_tokens=max_tokens, is_watched=False
     )

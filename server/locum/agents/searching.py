@@ -18,7 +18,7 @@ async def search(
 ) -> None:
     """Fills in each call's passages, numbered on from those of the `earlier` rounds."""
     tool = await file_search_of(context)
-    model = await context.facilities.models.resolve(context.claim.run.model)
+    model = await context.facilities.models.resolve(context.claim.run.model, context.claim.project)
     tokens = passage_tokens(context.claim, model.window.size) // len(queries)
     found = await asyncio.gather(*(tool.find(wordings, tokens) for _, wordings in queries))
     if is_small(model):

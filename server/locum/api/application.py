@@ -12,6 +12,7 @@ from locum.api.routes import (
     messages,
     metrics,
     models,
+    projects,
     runs,
     store_files,
     threads,
@@ -23,6 +24,7 @@ from locum.api.routes import (
 
 _OPENAI = (assistants, threads, messages, runs, models, files, uploads, vector_stores, store_files)
 _OURS = (
+    projects,
     usage,
     browsing,
     trace,

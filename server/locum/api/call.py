@@ -16,12 +16,14 @@ from locum.models.catalog import Catalog
 from locum.services.assistants import Assistants
 from locum.services.files import Files
 from locum.services.passthrough import Passthrough
+from locum.services.projects import Projects
 from locum.services.runs import Runs
 from locum.services.store_files import StoreFiles
 from locum.services.threads import Threads
 from locum.services.uploads import Uploads
 from locum.services.vector_stores import VectorStores
 from locum.store.database import Database
+from locum.store.directory import Directory
 from locum.store.files import no_such_file
 
 S = TypeVar("S", bound=Struct)
@@ -45,6 +47,8 @@ _KINDS = {
 class Services:
     db: Database
     models: Catalog
+    directory: Directory
+    projects: Projects
     assistants: Assistants
     threads: Threads
     runs: Runs

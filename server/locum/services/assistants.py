@@ -19,13 +19,13 @@ class Assistants:
     async def create(self, project: int, settings: AssistantSettings) -> Assistant:
         if not settings.model:
             raise RequestError.missing("model")
-        await self._check(settings)
+        await self._check(project, settings)
         async with self._db.atomically(several=settings.tool_resources.names_any) as db:
             settings.tool_resources = await self._resources.settle(db, project, settings.tool_resources)
             return await assistants.insert(db, project, _normalised(settings))
 
     async def update(self, project: int, id: str, changes: Changes[AssistantSettings]) -> Assistant:
-        await self._check(changes.values)
+        await self._check(project, changes.values)
         async with self._db.transaction() as transaction:
             current = await assistants.table.get(transaction, project, id, lock=True)
             settings = replace(narrowed(current, AssistantSettings), **changes.fields())
@@ -37,10 +37,10 @@ class Assistants:
                 transaction, project, id, {"settings": _normalised(settings)}
             )
 
-    async def _check(self, settings: AssistantSettings) -> None:
+    async def _check(self, project: int, settings: AssistantSettings) -> None:
         check_tools(settings.tools)
         if settings.model:
-            await self._models.check(settings.model)
+            await self._models.check(settings.model, project)
 
 
 def _normalised(settings: AssistantSettings) -> AssistantSettings:

@@ -114,7 +114,7 @@ class Runs:
                 "Run creation requires a Thread with a user message or an assistant with instructions.",
                 code="invalid_thread",
             )
-        await self._models.check(run.model)
+        await self._models.check(run.model, project)
         return Claim(project, run, 1, found.assistant.tool_resources)
 
     async def _insert(self, db: asyncpg.Connection, claim: Claim) -> None:

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from locum.app import App, running_app
 from locum.domain.errors import RunFailed, SetupError
-from locum.domain.ids import new_id
+from locum.domain.projects import new_secret
 from locum.embedded.data_folder import claim_data_folder, kept_secret
 from locum.embedded.postgres import embedded_postgres
+from locum.embedded.secret_key import with_secret_key
 from locum.embedded.starter import Starter, with_models
 from locum.serving import http
 from locum.serving.banner import banner
@@ -38,7 +39,8 @@ async def _serve(
 
         key = None if given.api_key else settings.api_key
         port = listener.getsockname()[1]
-        print(banner(host, port, key, await _default_model(app), is_starter=bool(starter)), flush=True)
+        model = await _default_model(app)
+        print(banner(host, port, key, model, is_starter=bool(starter), prefix=settings.prefix), flush=True)
 
         fellows = asyncio.create_task(_keep_workers(workers - 1, settings, listener, stopping, starter))
         await http.serve(app, listener, stopping, settings.drain_seconds)
@@ -50,10 +52,9 @@ async def _with_storage(settings: Settings, stack: AsyncExitStack) -> Settings:
     if url is None:
         stack.enter_context(claim_data_folder(folder))
         url = await stack.enter_async_context(embedded_postgres(folder))
-        secret = settings.secret_key or kept_secret(folder, "secret-key", lambda: new_id("", 48))
-        settings = replace(settings, secret_key=secret)
+        settings = with_secret_key(settings)
     await migrate(url)
-    key = settings.api_key or kept_secret(folder, "api-key", lambda: new_id("sk-locum-", 40))
+    key = settings.api_key or kept_secret(folder, "api-key", new_secret)
     return replace(settings, database_url=url, api_key=key)
 
 
