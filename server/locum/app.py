@@ -38,6 +38,7 @@ from locum.settings import Settings
 from locum.store.database import Database
 from locum.store.directory import Directory
 from locum.telemetry import traces
+from locum.tools.code_interpreter import Interpreter
 from locum.vault import Vault
 
 
@@ -78,8 +79,11 @@ async def running_app(
         models = await stack.enter_async_context(open_models(settings, starter_ready, directory.project))
         indexes = await stack.enter_async_context(open_indexes(settings, db))
 
+        interpreter = Interpreter(db, settings)
+        stack.push_async_callback(interpreter.close)
+
         facilities = Facilities(
-            db, models, TokenCounter(), fetcher, Library(db, indexes), _prompt_slots(settings)
+            db, models, TokenCounter(), fetcher, Library(db, indexes), interpreter, _prompt_slots(settings)
         )
         runner = Runner(facilities, settings, directory)
         services = _services(facilities, indexes, runner, directory, Projects(db, vault, settings))
@@ -122,7 +126,7 @@ def _services(
         projects=projects,
         assistants=Assistants(db, models, resources),
         threads=threads,
-        runs=Runs(db, runner, models, threads, resources),
+        runs=Runs(facilities, runner, threads, resources),
         passthrough=Passthrough(models, facilities.fetcher, db),
         files=files,
         uploads=Uploads(db, files),

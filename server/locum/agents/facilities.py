@@ -7,6 +7,7 @@ from locum.models.tokens import TokenCounter
 from locum.outbound.fetch import Fetcher
 from locum.retrieval.library import Library
 from locum.store.database import Database
+from locum.tools.code_interpreter import Interpreter
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,5 +19,6 @@ class Facilities:
     tokens: TokenCounter
     fetcher: Fetcher
     library: Library
+    interpreter: Interpreter
     # By model name. A prompt can take megabytes, so runs far back in the line wait without one.
     prompt_slots: Callable[[str], FairSlots]

@@ -7,6 +7,7 @@ from typing import TypeVar
 import asyncpg
 from msgspec.structs import replace
 
+from locum.agents.facilities import Facilities
 from locum.domain.assistants import AssistantSettings
 from locum.domain.errors import RequestError
 from locum.domain.ids import new_id, now
@@ -22,14 +23,12 @@ from locum.domain.runs import (
     ToolOutput,
 )
 from locum.domain.threads import NewMessage
-from locum.domain.tools import check_tools
+from locum.domain.tools import CodeInterpreterTool, check_tools
 from locum.engine.events import Changed, Created, Event, Feed
 from locum.engine.runner import Runner
-from locum.models.catalog import Catalog
 from locum.services.resources import Resources
 from locum.services.threads import Threads
 from locum.store import claims, runs
-from locum.store.database import Database
 
 T = TypeVar("T")
 
@@ -42,11 +41,11 @@ class Runs:
     some find no answer otherwise."""
 
     def __init__(
-        self, db: Database, runner: Runner, models: Catalog, threads: Threads, resources: Resources
+        self, facilities: Facilities, runner: Runner, threads: Threads, resources: Resources
     ) -> None:
-        self._db = db
+        self._db = facilities.db
+        self._facilities = facilities
         self._runner = runner
-        self._models = models
         self._threads = threads
         self._resources = resources
 
@@ -114,7 +113,9 @@ class Runs:
                 "Run creation requires a Thread with a user message or an assistant with instructions.",
                 code="invalid_thread",
             )
-        await self._models.check(run.model, project)
+        await self._facilities.models.check(run.model, project)
+        if CodeInterpreterTool() in run.tools:
+            await self._facilities.interpreter.check()
         return Claim(project, run, 1, found.assistant.tool_resources)
 
     async def _insert(self, db: asyncpg.Connection, claim: Claim) -> None:
