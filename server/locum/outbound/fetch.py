@@ -2,8 +2,9 @@
 
 import asyncio
 import socket
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
 from urllib.parse import urljoin
 
@@ -12,16 +13,18 @@ from aiohttp.abc import ResolveResult
 from yarl import URL
 
 from locum.domain.errors import LocumError
+from locum.outbound.credentials import NO_CREDENTIALS, Credentials
 from locum.outbound.rules import (
     Allowance,
     FetchRefused,
     checked_url,
+    is_within,
     may_connect,
     parse_allowance,
     same_origin,
 )
 
-__all__ = ["FetchFailed", "FetchRefused", "Fetched", "Fetcher"]
+__all__ = ["FetchFailed", "FetchRefused", "Fetched", "Fetcher", "Outgoing", "pieces"]
 
 TIMEOUT_SECONDS = 30.0
 MAX_REDIRECTS = 5
@@ -33,10 +36,33 @@ class FetchFailed(LocumError):
 
 
 @dataclass(frozen=True)
+class Outgoing:
+    url: str | URL  # a `URL` is sent as it is spelled
+    method: str = "GET"
+    headers: Mapping[str, str] = field(default_factory=dict)  # for the URL's own origin only
+    body: bytes | None = None
+    credentials: Credentials = NO_CREDENTIALS
+    domains: Sequence[str] = ()  # if there are any, no other host is asked
+    has_strayed: bool = False  # whether a redirect has led to another origin
+
+
+@dataclass(frozen=True)
 class Fetched:
     url: str  # after redirects, without user name and password
     content_type: str  # lower case, without parameters
     body: bytes
+    status: int = 200
+    charset: str | None = None
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def text(self) -> str:
+        with suppress(LookupError, ValueError):
+            return self.body.decode(self.charset or "utf-8-sig", "replace")
+        return self.body.decode(errors="replace")
 
 
 class _GuardedResolver(aiohttp.ThreadedResolver):
@@ -61,48 +87,79 @@ class Fetcher:
         self._allowances = [parse_allowance(entry) for entry in allow_hosts]
         self._session: aiohttp.ClientSession | None = None
 
-    def check(self, url: str) -> None:
+    def check(self, url: str | URL) -> URL:
         """Raise `FetchRefused` for what can be refused without DNS or the network."""
-        checked_url(url, self._allowances)
+        return checked_url(url, self._allowances)
 
-    async def get(self, url: str, *, max_bytes: int, headers: Mapping[str, str] | None = None) -> Fetched:
-        """`max_bytes` counts decompressed bytes. `headers` go to the URL's own origin only."""
-        target = checked_url(url, self._allowances)
-        # Errors name the origin alone: user info, paths and queries often hold secrets.
-        failure = f"Could not fetch from {target.origin()}"
+    async def get(self, request: str | Outgoing, *, max_bytes: int) -> Fetched:
+        """Any status but success is a failure."""
+        request = Outgoing(request) if isinstance(request, str) else request
+        fetched = await self.send(request, max_bytes=max_bytes, seconds=TIMEOUT_SECONDS)
+        if not fetched.is_success:
+            raise _failure(URL(fetched.url), f"it answered with status {fetched.status}")
+        return fetched
+
+    async def send(self, request: Outgoing, *, max_bytes: int, seconds: float | None = None) -> Fetched:
+        """Follows redirects, and returns any status. `max_bytes` counts decompressed bytes."""
+        first = self.check(request.url)
         try:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                return await self._follow(target, headers, max_bytes)
+            async with asyncio.timeout(seconds):
+                return await self._follow(replace(request, url=first), max_bytes)
         except TimeoutError:
-            raise FetchFailed(f"{failure}: no complete answer in {TIMEOUT_SECONDS:g} seconds.") from None
-        except (FetchFailed, aiohttp.ClientError, ValueError) as error:
-            raise FetchFailed(f"{failure}: {_cause(error)}.") from error
+            raise _failure(first, f"no complete answer in {seconds:g} seconds") from None
+
+    @asynccontextmanager
+    async def open(self, request: Outgoing) -> AsyncIterator[aiohttp.ClientResponse]:
+        """One exchange, with no limit on its time. Read the answer with `pieces`."""
+        url, headers, credentials = self.check(request.url), request.headers, request.credentials
+        if not is_within(url, request.domains):
+            raise FetchRefused(
+                f"'{url.host}' is not among the allowed domains: {', '.join(request.domains)}."
+            )
+        if credentials.are_for(url) and not request.has_strayed:
+            taken = {name.lower() for name in credentials.headers}
+            headers = {n: v for n, v in headers.items() if n.lower() not in taken} | dict(credentials.headers)
+            url = url.extend_query({n: v for n, v in credentials.query.items() if url.query.get(n) != v})
+        elif credentials.redact(str(url)) != str(url):
+            raise FetchRefused(f"The URL would take a credential for {credentials.origin} to another origin.")
+        try:
+            response = await self._client().request(
+                request.method, url, headers=headers, data=request.body, allow_redirects=False
+            )
+        except (aiohttp.ClientError, ValueError) as error:
+            raise _failure(url, _cause(error)) from None
+        async with response:
+            yield response
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
 
-    async def _follow(self, url: URL, headers: Mapping[str, str] | None, max_bytes: int) -> Fetched:
+    async def _follow(self, request: Outgoing, max_bytes: int) -> Fetched:
         for _ in range(MAX_REDIRECTS + 1):
-            async with self._client().get(url, headers=headers, allow_redirects=False) as response:
-                location = response.headers.get("Location")
-                if response.status not in _REDIRECTS or not location:
-                    body = await _read(response, max_bytes)
-                    return Fetched(str(url.with_user(None)), response.content_type, body)
+            url = URL(request.url)
+            async with self.open(request) as response:
+                status, location = response.status, response.headers.get("Location")
+                if status not in _REDIRECTS or not location:
+                    body = b"".join([piece async for piece in pieces(response, max_bytes)])
+                    return Fetched(
+                        str(url.with_user(None)), response.content_type, body, status, response.charset
+                    )
             try:
-                following = checked_url(urljoin(str(url), location), self._allowances)
+                request = _redirected(request, status, self.check(urljoin(str(url), location)))
             except FetchRefused as refusal:
                 raise FetchRefused(f"A redirect from {url.origin()} was refused. {refusal}") from None
-            if not same_origin(url, following):
-                headers = None
-            url = following
-        raise FetchFailed(f"it redirected more than {MAX_REDIRECTS} times")
+            except ValueError as error:
+                raise _failure(url, _cause(error)) from None
+        raise _failure(url, f"it redirected more than {MAX_REDIRECTS} times")
 
     def _client(self) -> aiohttp.ClientSession:
         # Made on first use, because a session needs a running event loop.
         if self._session is None:
             self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(resolver=_GuardedResolver(self._allowances)),
+                # With a limit, calls that wait on one slow service would hold up all others.
+                connector=aiohttp.TCPConnector(resolver=_GuardedResolver(self._allowances), limit=0),
+                timeout=aiohttp.ClientTimeout(),  # callers set their own
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers={"User-Agent": "Locum"},
                 trust_env=False,  # a proxy would resolve names itself, past the guard
@@ -110,21 +167,35 @@ class Fetcher:
         return self._session
 
 
-async def _read(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
-    if not 200 <= response.status < 300:
-        raise FetchFailed(f"it answered with status {response.status}")
-    body = bytearray()
-    async for piece in response.content.iter_any():
-        body += piece
-        if len(body) > max_bytes:
-            raise FetchFailed(f"the content is larger than {max_bytes:,} bytes")
-    return bytes(body)
+async def pieces(response: aiohttp.ClientResponse, max_bytes: int) -> AsyncIterator[bytes]:
+    size = 0
+    try:
+        async for piece in response.content.iter_any():
+            size += len(piece)
+            if size > max_bytes:
+                raise _failure(response.url, f"the content is larger than {max_bytes:,} bytes")
+            yield piece
+    except aiohttp.ClientError as error:
+        raise _failure(response.url, _cause(error)) from None
+
+
+def _redirected(request: Outgoing, status: int, following: URL) -> Outgoing:
+    if (status == 303 and request.method != "HEAD") or (status < 303 and request.method == "POST"):
+        request = replace(request, method="GET", body=None)
+    if not same_origin(URL(request.url), following):
+        kept = {name: value for name, value in request.headers.items() if name.lower() == "content-type"}
+        # Another origin must not be able to aim the credentials by redirecting back.
+        request = replace(request, headers=kept, has_strayed=True)
+    return replace(request, url=following)
+
+
+def _failure(url: URL, cause: str) -> FetchFailed:
+    # It names the origin alone: user info, paths and queries often hold secrets.
+    return FetchFailed(f"Could not fetch from {url.origin()}: {cause}.")
 
 
 def _cause(error: Exception) -> str:
     match error:
-        case FetchFailed():
-            return str(error)
         case aiohttp.ClientConnectorDNSError():
             return f"the name '{error.host}' was not found"
         case aiohttp.ClientSSLError():

@@ -91,10 +91,10 @@ def may_connect(host: str, address: Address, port: int, allowances: Sequence[All
     return is_public(address) or any(allowance.covers(host, address, port) for allowance in allowances)
 
 
-def checked_url(text: str, allowances: Sequence[Allowance]) -> URL:
+def checked_url(given: str | URL, allowances: Sequence[Allowance]) -> URL:
     """Refuse what the URL alone gives away. A name's addresses must still pass `may_connect`."""
     try:
-        url = URL(text.strip())
+        url = URL(given.strip()) if isinstance(given, str) else given
         host, port = url.raw_host, url.port
     except (ValueError, IndexError):
         raise FetchRefused.unusable("The URL is malformed.") from None
@@ -117,6 +117,12 @@ def checked_url(text: str, allowances: Sequence[Allowance]) -> URL:
 
 def same_origin(first: URL, second: URL) -> bool:
     return (first.scheme, first.raw_host, first.port) == (second.scheme, second.raw_host, second.port)
+
+
+def is_within(url: URL, domains: Sequence[str]) -> bool:
+    """A domain covers its subdomains, and an empty list covers everything."""
+    spellings = [f".{host}".lower().rstrip(".") for host in (url.host, url.raw_host) if host]
+    return not domains or any(host.endswith(f".{domain.lower()}") for host in spellings for domain in domains)
 
 
 def _literal_address(host: str) -> Address | None:

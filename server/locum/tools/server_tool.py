@@ -1,6 +1,7 @@
 """A tool that the server calls itself, whatever lies behind it."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from msgspec import Struct
 
 from locum.domain.errors import LocumError
 from locum.domain.tools import Function
+from locum.outbound.credentials import Redactor
 
 MAX_TOOLS = 128
 MAX_ANSWER_BYTES = 10_000_000
@@ -28,6 +30,15 @@ class ServerTool:
     call: Callable[[dict[str, Any]], Awaitable[ToolResult]]
     has_side_effects: bool = False
     needs_approval: bool = False
+
+
+@contextmanager
+def redacting(redact: Redactor) -> Iterator[None]:
+    """Errors may quote a service, and a service may quote its credentials."""
+    try:
+        yield
+    except LocumError as error:
+        raise ToolFailed(redact(str(error))) from None
 
 
 def text_argument(arguments: dict[str, Any], name: str) -> str:

@@ -9,7 +9,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from locum.outbound import fetch
-from locum.outbound.fetch import Fetched, Fetcher, FetchFailed, FetchRefused
+from locum.outbound.fetch import Fetched, Fetcher, FetchFailed, FetchRefused, Outgoing
 
 BOMB = gzip.compress(bytes(50_000_000))
 
@@ -57,7 +57,7 @@ def site(sites):
 async def get(url, allow=("127.0.0.1",), max_bytes=5, headers=None):
     fetcher = Fetcher(allow)
     try:
-        return await fetcher.get(url, max_bytes=max_bytes, headers=headers)
+        return await fetcher.get(Outgoing(url, headers=headers or {}), max_bytes=max_bytes)
     finally:
         await fetcher.close()
 
@@ -80,7 +80,7 @@ async def test_fetches_an_allowed_host_and_ignores_proxies(sites, monkeypatch):
     monkeypatch.setenv("http_proxy", f"http://{proxy.host}")
     monkeypatch.setenv("no_proxy", "")
     fetched = await get(f"http://me:secret@{site.host}/redirect?to=/page")
-    assert fetched == Fetched(f"http://{site.host}/page", "text/plain", b"hello")
+    assert fetched == Fetched(f"http://{site.host}/page", "text/plain", b"hello", 200, "utf-8")
     assert proxy.seen == []
 
 

@@ -1,0 +1,1 @@
+"""Thin adapters for search services."""
