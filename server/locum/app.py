@@ -39,6 +39,7 @@ from locum.store.database import Database
 from locum.store.directory import Directory
 from locum.telemetry import traces
 from locum.tools.code_interpreter import Interpreter
+from locum.tools.toolbox import Toolbox
 from locum.vault import Vault
 
 
@@ -82,8 +83,17 @@ async def running_app(
         interpreter = Interpreter(db, settings)
         stack.push_async_callback(interpreter.close)
 
+        toolbox = Toolbox(settings, db, fetcher, vault)
+        stack.push_async_callback(toolbox.close)
         facilities = Facilities(
-            db, models, TokenCounter(), fetcher, Library(db, indexes), interpreter, _prompt_slots(settings)
+            db,
+            models,
+            TokenCounter(),
+            fetcher,
+            Library(db, indexes),
+            toolbox,
+            interpreter,
+            _prompt_slots(settings),
         )
         runner = Runner(facilities, settings, directory)
         services = _services(facilities, indexes, runner, directory, Projects(db, vault, settings))
@@ -124,7 +134,7 @@ def _services(
         models=models,
         directory=directory,
         projects=projects,
-        assistants=Assistants(db, models, resources),
+        assistants=Assistants(db, models, resources, facilities.toolbox),
         threads=threads,
         runs=Runs(facilities, runner, threads, resources),
         passthrough=Passthrough(models, facilities.fetcher, db),

@@ -44,6 +44,14 @@ class Settings(Struct, frozen=True, kw_only=True):
     code_kernels: Positive = 8
     code_idle_seconds: Seconds = 3600
     allow_hosts: str = ""
+    tool_timeout: Seconds = 60
+    searxng_url: str | None = None
+    tavily_api_key: str | None = None
+    tavily_url: str = "https://api.tavily.com"
+    wikipedia_url: str = "https://{language}.wikipedia.org/w"
+    arxiv_url: str = "https://export.arxiv.org/api"
+    pubmed_url: str = "https://eutils.ncbi.nlm.nih.gov/entrez/eutils"
+    pubmed_api_key: str | None = None
     path_prefix: str = ""
     trusted_proxies: str = ""
     cors_origins: str = ""
@@ -94,6 +102,8 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
             f"The url of [backends.{name}] in {path}", backend.url, ("http", "https"), "https://host/v1"
         )
     _check_url("LOCUM_OIDC_ISSUER", settings.oidc_issuer, ("http", "https"), "https://login.example.com")
+    for name in ("searxng_url", "tavily_url", "wikipedia_url", "arxiv_url", "pubmed_url"):
+        _check_url(PREFIX + name.upper(), getattr(settings, name), ("http", "https"), "https://host/path")
     _check_url("LOCUM_MODEL_URL", settings.model_url, ("http", "https"), "http://127.0.0.1:11434/v1")
     _check_url("LOCUM_EMBEDDING_URL", settings.embedding_url, ("http", "https"), "http://127.0.0.1:11434/v1")
     _check_url(

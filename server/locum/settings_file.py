@@ -46,17 +46,26 @@ class ModelEntry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     help: bool = True
 
 
+class McpEntry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """An MCP server that runs as a local command. See docs/tools.md."""
+
+    command: Annotated[list[str], Meta(min_length=1)]
+    env: dict[str, str] = {}
+    secret_env: list[Name] = []
+
+
 class SettingsFile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     default_model: Name | None = None
     backends: dict[str, BackendEntry] = {}
     models: dict[str, ModelEntry] = {}
+    mcp: dict[str, McpEntry] = {}
 
 
 def read_file(path: Path, environment: Mapping[str, str], *, has_url: bool) -> SettingsFile:
     """`has_url` tells whether LOCUM_MODEL_URL is set."""
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        for section, kind in (("backends", BackendEntry), ("models", ModelEntry)):
+        for section, kind in (("backends", BackendEntry), ("models", ModelEntry), ("mcp", McpEntry)):
             entries = document.get(section)
             for name, entry in entries.items() if isinstance(entries, dict) else ():
                 _convert(entry, kind, f"[{section}.{name}]")
@@ -64,6 +73,9 @@ def read_file(path: Path, environment: Mapping[str, str], *, has_url: bool) -> S
         for name, backend in file.backends.items():
             _check_backend(name, backend, environment)
         _check_models(file, has_url=has_url)
+        for name, server in file.mcp.items():
+            if not all(environment.get(variable) for variable in server.secret_env):
+                raise ValueError(f"secret_env in [mcp.{name}] must name environment variables that are set")
     except OSError as error:
         raise SetupError(f"Cannot read {path}: {error.strerror}. Check LOCUM_CONFIG.") from None
     except ValueError as error:

@@ -8,6 +8,7 @@ from locum.outbound.fetch import Fetcher
 from locum.retrieval.library import Library
 from locum.store.database import Database
 from locum.tools.code_interpreter import Interpreter
+from locum.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,7 @@ class Facilities:
     tokens: TokenCounter
     fetcher: Fetcher
     library: Library
+    toolbox: Toolbox
     interpreter: Interpreter
     # By model name. A prompt can take megabytes, so runs far back in the line wait without one.
     prompt_slots: Callable[[str], FairSlots]

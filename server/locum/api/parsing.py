@@ -17,7 +17,7 @@ MAX_DEPTH = 64
 # Decoded, a value takes many times its bytes.
 MAX_VALUES = 1_000_000
 # Inside these a null is the client's own data.
-_FREE_FORM = frozenset({"parameters", "schema"})
+_FREE_FORM = frozenset({"parameters", "schema", "spec"})
 # A null cannot clear these; the protocol has no assistant without them.
 _NOT_CLEARABLE = frozenset({"model", "tools"})
 

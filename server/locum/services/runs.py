@@ -22,6 +22,7 @@ from locum.domain.runs import (
     ToolCalls,
     ToolOutput,
 )
+from locum.domain.server_tools import check_no_secrets
 from locum.domain.threads import NewMessage
 from locum.domain.tools import CodeInterpreterTool, check_tools
 from locum.engine.events import Changed, Created, Event, Feed
@@ -106,6 +107,7 @@ class Runs:
         found = await runs.ingredients(self._db, project, request.assistant_id, thread_id)
         run = _new_run(found.assistant, request, thread_id or "", self._runner.expiry)
         check_tools(run.tools, run.tool_choice, has_others=bool(run.server_tools))
+        check_no_secrets(run.server_tools, "locum.tools")
         if run.truncation_strategy.type == "last_messages" and not run.truncation_strategy.last_messages:
             raise RequestError.missing("truncation_strategy.last_messages")
         if not (run.instructions or found.has_user_message or any(m.role == "user" for m in messages)):
