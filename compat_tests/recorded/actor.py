@@ -32,6 +32,8 @@ class Actor:
             return calls(*((call["function"]["name"], call["function"]["arguments"]) for call in wanted))
         if any("results" in search["file_search"] for search in self._searches()):
             return calls(("file_search", {"query": text_of(request["messages"][-1])}))
+        if cells := [cell for cell in find(self._responses, type="code_interpreter") if "id" in cell]:
+            return calls(("code_interpreter", {"code": cells[-1]["code_interpreter"]["input"]}))
         return None
 
     def _searches(self):

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from itertools import groupby
 
+from compat_tests.recorded.recordings import find
+
 ID = re.compile(
     r"\b(asst_|thread_|msg_|run_|step_|call_|file-|vs_|vsfb_|upload_|part_)(?:ibj_)?[A-Za-z0-9]{22,}\b"
 )
@@ -90,7 +92,9 @@ def _join_deltas(events):
     for name, series in groupby(events, lambda event: event["event"]):
         if name.endswith(".delta"):
             pieces = []
-            forms = [form for form, _ in groupby(_take_text(event["data"], pieces) for event in series)]
+            # No recording has a cell's outputs, which the specification lets stream.
+            deltas = (event["data"] for event in series if not find(event["data"], type="logs"))
+            forms = [form for form, _ in groupby(_take_text(delta, pieces) for delta in deltas)]
             joined.append((name, {"forms": forms, "text": "".join(pieces)}))
         else:
             joined += [(name, event["data"]) for event in series]
@@ -102,7 +106,7 @@ def _take_text(value, pieces, name=None):
         return {name: _take_text(inner, pieces, name) for name, inner in value.items()}
     if isinstance(value, list):
         return [_take_text(inner, pieces) for inner in value]
-    if name in ("value", "arguments") and value:
+    if name in ("value", "arguments", "input") and value:
         pieces.append(value)
         return "<text>"
     return value

@@ -52,6 +52,8 @@ DELIBERATE = [
     # The SDK's types need a string.
     Allowed("thread.run:.instructions", None, ""),
     Allowed("vector_store:.name", None, ""),
+    # The hosted API left a cell's value out of its outputs.
+    Allowed("thread.run.step:.step_details.tool_calls[].code_interpreter.outputs", []),
     # A token cap ends a run as documented, which the one recording of it, from 2024, does not.
     Allowed("event", "thread.run.completed", "thread.run.incomplete", _hit_a_token_cap),
     Allowed(
@@ -111,15 +113,16 @@ def is_allowed(difference, exchange, recording):
     return is_listed or _is_only_a_markers_number(difference)
 
 
-def _shows_no_code_run(exchange):
-    return not any("id" in call for call in find(exchange["response"], type="code_interpreter"))
+def _lists_no_code(exchange):
+    """The listed cells read the hosted API's own files, so they cannot give the same outputs here."""
+    return not any("id" in call for call in find(exchange["response"].get("body"), type="code_interpreter"))
 
 
 def replayed_exchanges(recording):
-    """Leaves out what predates version 2, has no request or failed there, and stops where code was run."""
+    """Leaves out what predates version 2, has no request or failed there, and stops where code is listed."""
     return [
         exchange
-        for exchange in takewhile(_shows_no_code_run, recording.exchanges)
+        for exchange in takewhile(_lists_no_code, recording.exchanges)
         if not recording.is_before("2024-04")
         and exchange["request"]
         and exchange["response"]["status"] != 500
