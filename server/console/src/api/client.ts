@@ -31,9 +31,11 @@ export function path(parts: TemplateStringsArray, ...values: (string | number)[]
   return String.raw(parts, ...values.map(encodeURIComponent));
 }
 
+export const PROJECT_HEADER = "X-Locum-Admin-Project";
+
 export function credentials(key = apiKey.get()): Record<string, string> {
   const project = chosenProject.get();
-  return { authorization: `Bearer ${key ?? ""}`, ...(project && { "x-locum-admin-project": project }) };
+  return { authorization: `Bearer ${key ?? ""}`, ...(project && { [PROJECT_HEADER]: project }) };
 }
 
 export const unreachable = () => new ApiError("Locum did not answer. Check that the server is running.", 0);

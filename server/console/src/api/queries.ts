@@ -82,7 +82,7 @@ export function useList<T>(
 export async function fetchAll<T>(route: string, query: Query = {}, signal?: AbortSignal) {
   const items: T[] = [];
   for (let after: string | null = null; ;) {
-    const page: List<T> = await api.get(route, { limit: 100, ...query, after }, signal);
+    const page: List<T> = await api.get(route, { limit: 100, ...query, ...(after && { after }) }, signal);
     items.push(...page.data);
     if (!page.has_more) return items;
     after = page.last_id;

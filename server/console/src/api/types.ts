@@ -35,13 +35,24 @@ export interface ToolResources {
 export type Architecture = "assistant" | "rag" | "chatbot" | "flow";
 
 export interface ServerTool {
-  type: string;
-  [setting: string]: unknown;
+  type: "web_search" | "web_fetch" | "wikipedia" | "arxiv" | "pubmed" | "openapi" | "mcp";
+  require_approval?: boolean | string[];
+  url?: string;
+  name?: string;
+  spec?: object | string;
+  server_url?: string;
+  operations?: string[];
+  headers?: Record<string, string>;
+  query?: Record<string, string>;
+  allowed_domains?: string[];
+  language?: string;
+  max_results?: number;
 }
 
 export interface Extension {
   architecture?: Architecture;
   flow_id?: string;
+  inputs?: Record<string, unknown>;
   tools?: ServerTool[];
 }
 

@@ -13,6 +13,7 @@ import {
 } from "lucide-react";
 import { NavLink, Outlet } from "react-router";
 
+import { ProjectSwitch } from "../admin/ProjectSwitch";
 import { apiKey, chosenProject, signOut } from "../api/session";
 import { IconButton } from "../ui/Button";
 import { Menu, MenuItem } from "../ui/Menu";
@@ -44,6 +45,7 @@ export function Shell() {
           <img src={logo} alt="" width={24} height={24} />
           Locum
         </div>
+        <ProjectSwitch />
         <nav aria-label="Sections">
           {SECTIONS.map(({ to, label, Icon }) => (
             <NavLink key={to} to={to}>

@@ -37,7 +37,29 @@ function Crashed() {
 }
 
 const pages = [
-  { index: true, element: <Navigate to="/flows" replace /> },
+  { index: true, element: <Navigate to="/assistants" replace /> },
+  {
+    path: "assistants",
+    lazy: { Component: async () => (await import("../assistants/AssistantsPage")).AssistantsPage },
+  },
+  {
+    path: "assistants/:id",
+    lazy: { Component: async () => (await import("../assistants/AssistantPage")).AssistantPage },
+  },
+  { path: "threads", lazy: { Component: async () => (await import("../threads/ThreadsPage")).ThreadsPage } },
+  {
+    path: "threads/:id",
+    lazy: { Component: async () => (await import("../threads/ThreadPage")).ThreadPage },
+  },
+  { path: "stores", lazy: { Component: async () => (await import("../stores/StoresPage")).StoresPage } },
+  { path: "stores/:id", lazy: { Component: async () => (await import("../stores/StorePage")).StorePage } },
+  { path: "usage", lazy: { Component: async () => (await import("../admin/UsagePage")).UsagePage } },
+  { path: "models", lazy: { Component: async () => (await import("../admin/ModelsPage")).ModelsPage } },
+  { path: "projects", lazy: { Component: async () => (await import("../admin/ProjectsPage")).ProjectsPage } },
+  {
+    path: "projects/:name",
+    lazy: { Component: async () => (await import("../admin/ProjectPage")).ProjectPage },
+  },
   { path: "flows", children: flowRoutes },
   { path: "*", Component: NotFound },
 ];

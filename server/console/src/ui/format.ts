@@ -30,3 +30,18 @@ export function bytes(size: number) {
   const power = Math.min(Math.floor(Math.log10(size || 1) / 3), 3);
   return `${Number((size / 1000 ** power).toFixed(1))} ${["B", "kB", "MB", "GB"][power] ?? ""}`;
 }
+
+/** The value of a JSON text, or the text itself if it is not JSON. */
+export function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+export const commaList = (text: string) =>
+  text
+    .split(",")
+    .map((item) => item.trim())
+    .filter(Boolean);
