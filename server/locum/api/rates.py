@@ -1,7 +1,7 @@
 """Each project's allowance of requests in this process."""
 
 import math
-import time
+from time import monotonic
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -21,7 +21,7 @@ class Rates:
 
     def spend(self, project: int, per_minute: int) -> tuple[float, Headers]:
         """Returns how many seconds a refused request must wait, or 0, and the headers of its response."""
-        at, interval = time.monotonic(), 60 / per_minute
+        at, interval = monotonic(), 60 / per_minute
         spent, since = self._spent.get(project, (0, at))
         spent = min(max(spent - (at - since) / interval, 0), per_minute)
         wait = max(spent + 1 - per_minute, 0) * interval

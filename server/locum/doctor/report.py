@@ -9,6 +9,7 @@ from rich.text import Text
 from locum.doctor.findings import Finding, finding
 from locum.doctor.models import try_model
 from locum.doctor.storage import try_database, try_embedder
+from locum.domain.common import DEFAULT_PROJECT
 from locum.domain.errors import LocumError
 from locum.embedded.starter import with_models
 from locum.models.catalog import Catalog
@@ -56,8 +57,8 @@ async def _examine_models(catalog: Catalog, names: list[str], findings: list[Fin
             findings.append(Finding("models", "skipped", "note", advice))
     tried = set()
     for name in names:
-        await catalog.check(name)
-        served = await catalog.locate(name)
+        await catalog.check(name, DEFAULT_PROJECT)
+        served = await catalog.locate(name, DEFAULT_PROJECT)
         if served not in tried:
             tried.add(served)
             findings += await try_model(name, served)

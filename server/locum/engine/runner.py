@@ -27,7 +27,7 @@ _SUSPECTS = {MAX_CRASHES - 3: 64, MAX_CRASHES - 2: 8, MAX_CRASHES - 1: 1}
 
 
 class Runner:
-    def __init__(self, facilities: Facilities, settings: Settings, directory: Directory = None) -> None:
+    def __init__(self, facilities: Facilities, settings: Settings, directory: Directory) -> None:
         self.lease = settings.lease_seconds
         self.expiry = settings.run_expiry
         self._facilities = facilities
@@ -50,7 +50,7 @@ class Runner:
         caller = asyncio.current_task()
         assert caller
         self._give_up_place(caller)
-        limit = self._directory and self._directory.project(project).concurrent_runs
+        limit = self._directory.project(project).concurrent_runs
         if limit and self._room.held_by(project) >= limit:
             raise Overloaded(
                 f"Rate limit reached: this project's limit on runs in progress is {limit}. "
@@ -92,8 +92,7 @@ class Runner:
 
     async def take(self, project: int, run_id: str, job_id: int) -> asyncio.Task[None] | None:
         """Claims a run and starts it. A job that is no longer the run's does nothing."""
-        if self._directory:
-            await self._directory.include(project)
+        await self._directory.include(project)
         async with self._facilities.db.transaction() as transaction:
             claim = await claims.take_if_job_is_current(transaction, project, run_id, job_id, self.lease)
         return self.start(claim) if claim else None

@@ -65,7 +65,7 @@ class Catalog:
         if not (served or self._unheard()) or not self._is_among(allowed, name, served):
             raise RequestError(self._no_such_model(name, allowed), param="model", code="model_not_found")
 
-    async def resolve(self, name: str, project: int = DEFAULT_PROJECT) -> ChatModel:
+    async def resolve(self, name: str, project: int) -> ChatModel:
         """Raises `RunFailed` where nothing can serve the name."""
         served = await self.locate(name, project)
         if served.entry.fallbacks or served.source.name != ENVIRONMENT_BACKEND:
@@ -77,7 +77,7 @@ class Catalog:
         await served.study()
         return served.model
 
-    async def locate(self, name: str, project: int = DEFAULT_PROJECT) -> Served:
+    async def locate(self, name: str, project: int) -> Served:
         served, allowed = await self._find(name), self._profile(project).models
         if allowed and not self._is_among(allowed, name, served):
             if not _OPENAI_NAME.match(name):

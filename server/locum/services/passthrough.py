@@ -12,6 +12,7 @@ from locum.models import failures
 from locum.models.catalog import Catalog
 from locum.models.images import MAX_IMAGES, as_data_url
 from locum.outbound.fetch import Fetcher
+from locum.services.metering import metered_chat
 from locum.settings_file import ENVIRONMENT_BACKEND
 from locum.store.database import Database
 
@@ -19,7 +20,7 @@ _ADDRESS = re.compile(r"[\x00-\x20]*(?:[a-z][a-z0-9+.-]{0,30}://|(?:https?|file|
 
 
 class Passthrough:
-    def __init__(self, models: Catalog, fetcher: Fetcher, db: Database = None) -> None:
+    def __init__(self, models: Catalog, fetcher: Fetcher, db: Database) -> None:
         self._db = db
         self._models = models
         self._fetcher = fetcher
@@ -42,7 +43,8 @@ class Passthrough:
                     f"The model '{name}' serves runs only: its back end does not speak Chat Completions.",
                     param="model",
                 )
-            async with backend.chat({**body, "model": served.model.name}, project) as response:
+            sent = {**body, "model": served.model.name}
+            async with metered_chat(self._db, backend, sent, project) as response:
                 if response.status_code in (401, 403) or response.is_server_error:
                     raise failures.refused(response.status_code, response.text)
                 yield response

@@ -23,9 +23,7 @@ server (Ollama, vLLM, llama.cpp, LM Studio) and give Locum its address:
 """
 
 
-def banner(
-    host: str, port: int, key: str | None, model: str | None, *, is_starter: bool, prefix: str = ""
-) -> str:
+def banner(host: str, port: int, key: str | None, model: str | None, *, is_starter: bool, prefix: str) -> str:
     """A `key` of None is the operator's own, which stays out of the logs."""
     address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     root = f"http://[{address}]:{port}{prefix}" if ":" in address else f"http://{address}:{port}{prefix}"

@@ -5,6 +5,8 @@ from locum.embedded.supervisor import cancel
 from locum.engine.runner import Runner
 from locum.settings import Settings
 from locum.store import claims
+from locum.store.directory import Directory
+from locum.vault import Vault
 from tests.durability.scenes import LEASE
 
 # Runs whose leases have run out. Negative job ids leave the sequence's own free.
@@ -32,7 +34,7 @@ def claim_of(number):
 
 
 async def test_after_an_outage_an_owner_gets_time_to_renew(db):
-    other = Runner(SimpleNamespace(db=db), Settings(lease_seconds=LEASE))
+    other = Runner(SimpleNamespace(db=db), Settings(lease_seconds=LEASE), Directory(db, Vault(None)))
     await db.execute(_BURST, 1)
     # All that it knows of an outage is that it renewed nothing for a while.
     await asyncio.sleep(LEASE / 2)

@@ -2,6 +2,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from locum.domain.projects import Profile
 from locum.models import asking
 from locum.models.opening import open_models
 from locum.settings import read_settings
@@ -14,16 +15,25 @@ def quick_retries(monkeypatch):
 
 
 @pytest.fixture
-async def open_catalog(tmp_path, monkeypatch):
+def second_project():
+    """The settings of project 2, for a test to fill in."""
+    return {}
+
+
+@pytest.fixture
+async def open_catalog(tmp_path, monkeypatch, second_project):
     """Takes the text of a locum.toml, and environment variables."""
     async with AsyncExitStack() as stack:
+
+        def profile(project):
+            return Profile(id=project, name="", **second_project if project == 2 else {})
 
         async def open_one(toml="", **environment):
             (tmp_path / "locum.toml").write_text(toml)
             for name, value in environment.items():
                 monkeypatch.setenv(name, value)
             settings = read_settings({"LOCUM_CONFIG": str(tmp_path / "locum.toml"), **environment})
-            return await stack.enter_async_context(open_models(settings, None))
+            return await stack.enter_async_context(open_models(settings, None, profile))
 
         yield open_one
 

@@ -40,15 +40,18 @@ AFTER_A_CALL = [
 
 
 class Talk:
-    def __init__(self, catalog, name):
+    def __init__(self, catalog, name, project=1):
+        self.project = project
         self.catalog = catalog
         self.name = name
         self.pieces = []
 
     async def __call__(self, messages=None, **request):
         self.pieces = []
-        model = await self.catalog.resolve(self.name)
-        reply = await model.complete(ChatRequest(messages=messages or [user("Hi")], **request), 1, self._hear)
+        model = await self.catalog.resolve(self.name, self.project)
+        reply = await model.complete(
+            ChatRequest(messages=messages or [user("Hi")], **request), self.project, self._hear
+        )
         assert reply.text == "".join(self.pieces)
         return reply
 

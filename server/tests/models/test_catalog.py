@@ -8,6 +8,7 @@ from aiohttp import web
 
 from locum.domain.errors import RequestError, RunFailed, SetupError
 from locum.models.chat import PromptTooLong, Window
+from locum.models.health import survey
 from tests.models.talking import Talk, user
 from tests.support.model import ScriptedModel, refuses, says, scripted_model, web_server
 
@@ -54,13 +55,13 @@ async def test_names_lead_to_their_back_ends_with_their_own_keys(two, model):
         "other",
     ]
     for name in ("big", "best", "gpt-4.1", "gpt-4o", "small", "other"):
-        await catalog.check(name)
+        await catalog.check(name, 1)
         await Talk(catalog, name)()
     assert [request["model"] for request in far.requests] == ["vendor/big-1"] * 4
     assert [request["model"] for request in model.requests] == ["scripted", "other"]
     assert [side.headers[0]["authorization"] for side in (far, model)] == ["Bearer sk-far", "Bearer none"]
     with pytest.raises(RequestError, match="does not exist"):
-        await catalog.check("hidden")
+        await catalog.check("hidden", 1)
 
 
 async def test_a_fallback_stands_in_and_a_failing_model_is_left_to_rest(two, model):
@@ -69,6 +70,22 @@ async def test_a_fallback_stands_in_and_a_failing_model_is_left_to_rest(two, mod
     for _ in range(2):
         assert (await Talk(catalog, "big")()).text == "You said: Hi"
     assert (len(far.requests), len(model.requests)) == (4, 2)
+
+
+async def test_a_project_keeps_to_its_models_and_its_key_to_its_back_end(two, model, second_project):
+    catalog, far = two
+    second_project.update(models=["best"], upstream_keys={"far": "sk-own"})
+    far.behaviour = lambda request: refuses(429, "over budget")
+    await catalog.check("big", 2)
+    for name, said in (("big", "rate limit"), ("small", "The models here are: best")):
+        with pytest.raises(RunFailed, match=said):
+            await Talk(catalog, name, 2)()
+    assert model.requests == []
+    second_project.update(models=["best", "small"])
+    await Talk(catalog, "big", 2)()
+    assert [side.headers[-1]["authorization"] for side in (far, model)] == ["Bearer sk-own", "Bearer none"]
+    far.will(says("Not resting for others"))
+    assert (await Talk(catalog, "big")()).text == "Not resting for others"
 
 
 async def test_no_fallback_once_text_is_out(two, model):
@@ -90,9 +107,13 @@ async def test_a_prompt_is_refitted_for_a_smaller_fallback(two, model):
 async def test_advice_names_the_back_end_s_own_keys(open_catalog):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        catalog = await open_catalog(f'[backends.lab]\nurl = "http://127.0.0.1:{closed.getsockname()[1]}/v1"')
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
+        catalog = await open_catalog(f'[backends.lab]\nurl = "{url}"\n[models.any]')
         with pytest.raises(RunFailed, match=r"cannot be reached.*url under \[backends.lab\] in locum.toml"):
             await Talk(catalog, "any")()
+        (health,) = await survey(catalog, 1)
+        assert (health.backend, health.reachable) == ("lab", False)
+        assert "cannot be reached" in health.problem
 
 
 A = '[backends.a]\nurl = "http://127.0.0.1:1/v1"\n'
@@ -138,7 +159,7 @@ def local_server(listed, answers):
 
 async def test_vllm_lists_its_window(open_catalog):
     with local_server({"id": "m", "owned_by": "vllm", "max_model_len": 32768}, {}) as url:
-        model = await (await open_catalog(LOCUM_MODEL_URL=url, LOCUM_MODEL="m")).resolve("m")
+        model = await (await open_catalog(LOCUM_MODEL_URL=url, LOCUM_MODEL="m")).resolve("m", 1)
     assert (model.window, model.abilities.schemas_with_tools) == (Window(32768, is_enforced=True), False)
 
 
@@ -149,7 +170,7 @@ async def test_llama_cpp_tells_its_window_and_what_its_template_drops(open_catal
     }
     listed = {"id": "m.gguf", "owned_by": "llamacpp", "meta": {"n_ctx_train": 131072}}
     with local_server(listed, {"/props": lambda: properties}) as url:
-        model = await (await open_catalog(LOCUM_MODEL_URL=url, LOCUM_MODEL="any-name")).resolve("gpt-4o")
+        model = await (await open_catalog(LOCUM_MODEL_URL=url, LOCUM_MODEL="any-name")).resolve("gpt-4o", 1)
     assert (model.window, model.abilities.tools) == (Window(2048, is_enforced=True), False)
 
 
@@ -166,5 +187,9 @@ async def test_ollama_s_window_is_the_one_in_use(open_catalog, configured, expec
         "/api/ps": lambda: {"models": loaded},
     }
     with local_server({"id": "m:latest", "owned_by": "library"}, answers) as url:
-        model = await (await open_catalog(LOCUM_MODEL_URL=url, LOCUM_CONTEXT_WINDOW=configured)).resolve("m")
+        catalog = await open_catalog(LOCUM_MODEL_URL=url, LOCUM_CONTEXT_WINDOW=configured)
+        (unloaded,) = await survey(catalog, 1)
+        assert (loaded, unloaded.tools, str(unloaded.context_window or "")) == ([], "emulated", configured)
+        model = await catalog.resolve("m", 1)
+        assert [health.context_window for health in await survey(catalog, 1)] == [expected]
     assert (model.window, model.abilities.tools) == (Window(expected, is_enforced=False), False)

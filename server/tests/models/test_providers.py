@@ -149,6 +149,18 @@ async def test_text_images_and_caps(provider):
     assert all(text in service.sent for text in (service.protocol.capped, '"temperature": 0.25'))
 
 
+@pytest.mark.parametrize("provider", [Anthropic, Gemini], indirect=True)
+async def test_a_projects_own_key(provider, second_project):
+    ask, service = provider
+    second_project.update(upstream_keys={"cloud": "sk-own"})
+    for project, expected in ((2, [True, False]), (1, [False, True])):
+        await Talk(ask.catalog, "m", project)()
+        assert [key in service.headers for key in ("sk-own", "sk-cloud")] == expected
+    service.refusal = 403, "The key sk-own is wrong"
+    with pytest.raises(RunFailed, match="this project's upstream key"):
+        await Talk(ask.catalog, "m", 2)()
+
+
 async def test_tools_and_formats(provider):
     ask, service = provider
     service.texts = []
