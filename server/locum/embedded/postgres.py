@@ -24,6 +24,9 @@ from locum.embedded.supervisor import Command, Service, run, supervised
 
 logger = logging.getLogger("locum")
 
+# The database's own folder, inside the data folder.
+HOME = "postgres"
+
 _USER = "locum"
 _PORT = 5432
 _SOCKET = f".s.PGSQL.{_PORT}"
@@ -79,9 +82,7 @@ async def embedded_postgres(data_dir: Path) -> AsyncIterator[str]:
     account = await asyncio.to_thread(_account)
     async with AsyncExitStack() as stack:
         with writing_to(data_dir, "LOCUM_DATA_DIR"):
-            home = await asyncio.to_thread(_make_home, data_dir)
-            if not stack.enter_context(try_lock(home / "lock")):
-                raise SetupError(f"Another Locum is running the database in {data_dir}. Stop it first.")
+            home = stack.enter_context(held_home(data_dir))
             if not (home / "data").exists():
                 await _create_cluster(home, programs, account)
             _hand_over(home / "data", account)
@@ -102,6 +103,20 @@ async def reached_postgres(data_dir: Path) -> AsyncIterator[str]:
     else:
         async with embedded_postgres(data_dir) as url:
             yield url
+
+
+@contextmanager
+def held_home(data_dir: Path) -> Iterator[Path]:
+    """Nobody else can start the folder's Postgres meanwhile."""
+    home = _make_home(data_dir)
+    with try_lock(home / "lock") as taken:
+        if not taken:
+            raise SetupError(f"Another Locum is running the database in {data_dir}. Stop it first.")
+        yield home
+
+
+def has_database(data_dir: Path) -> bool:
+    return (data_dir / HOME / "data").exists()
 
 
 def _url(sockets: Path) -> str:
@@ -144,7 +159,7 @@ def _account() -> _Account:
 
 def _make_home(data_dir: Path) -> Path:
     data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    home = data_dir.resolve() / "postgres"
+    home = data_dir.resolve() / HOME
     home.mkdir(mode=0o700, exist_ok=True)
     home.chmod(0o700)
     return home

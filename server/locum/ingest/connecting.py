@@ -28,18 +28,18 @@ async def connected(settings: Settings, url: str | None) -> AsyncIterator[AsyncO
         if url:
             if not settings.api_key:
                 raise SetupError("Set LOCUM_API_KEY to the key of the server at --url.")
-            address = url.rstrip("/").removesuffix("/v1") + "/v1"
-            client = _client(address, settings.api_key, httpx2.AsyncClient())
+            client = client_at(url, settings.api_key, httpx2.AsyncClient())
         elif not settings.database_url and (found := _address_of_server(settings.data_folder)):
             key = settings.api_key or _kept_key(settings.data_folder)
-            client = _client(found, key, httpx2.AsyncClient(trust_env=False))
+            client = client_at(found, key, httpx2.AsyncClient(trust_env=False))
         else:
             client = await _client_of_own_server(settings, stack)
         yield await stack.enter_async_context(client)
 
 
-def _client(url: str, key: str, http: httpx2.AsyncClient) -> AsyncOpenAI:
-    return AsyncOpenAI(base_url=url, api_key=key, max_retries=_RETRIES, http_client=http)
+def client_at(url: str, key: str, http: httpx2.AsyncClient) -> AsyncOpenAI:
+    address = url.rstrip("/").removesuffix("/v1") + "/v1"
+    return AsyncOpenAI(base_url=address, api_key=key, max_retries=_RETRIES, http_client=http)
 
 
 def _address_of_server(data_folder: Path) -> str | None:
@@ -75,4 +75,4 @@ async def _client_of_own_server(settings: Settings, stack: AsyncExitStack) -> As
     await migrate(database_url)
     own = replace(settings, database_url=database_url, api_key=key, model_url=_NOWHERE)
     asgi: Any = (await stack.enter_async_context(running_app(own, only_indexing=True))).asgi
-    return _client(_NOWHERE, key, httpx2.AsyncClient(transport=httpx2.ASGITransport(asgi)))
+    return client_at(_NOWHERE, key, httpx2.AsyncClient(transport=httpx2.ASGITransport(asgi)))

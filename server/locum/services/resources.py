@@ -16,11 +16,14 @@ from locum.domain.tools import (
     SearchResources,
     ToolResources,
 )
-from locum.domain.vector_stores import NewStore, NewStoreFile
+from locum.domain.vector_stores import NewStore, NewStoreFile, StoreExpiry
 from locum.retrieval.library import image_type
 from locum.services.store_files import StoreFiles
 from locum.services.vector_stores import VectorStores
 from locum.store import files, threads, vector_stores
+
+# What the hosted API gave every store that it made for a thread.
+THREAD_STORE_EXPIRY = StoreExpiry("last_active_at", days=7)
 
 
 class Resources:
@@ -68,12 +71,17 @@ class Resources:
             resources = replace(resources, file_search=SearchResources([store_id]))
         await threads.table.update(tx, project, thread_id, {"tool_resources": resources})
 
+    async def release(self, tx: asyncpg.Connection, project: int, of_thread: ToolResources) -> None:
+        """A deleted thread's own store lives on as the hosted API's did, since clients go on to delete it."""
+        for store_id in of_thread.store_ids:
+            await vector_stores.expire_if_abandoned(tx, project, store_id, THREAD_STORE_EXPIRY)
+
     async def _store_of_thread(self, tx: asyncpg.Connection, project: int, resources: ToolResources) -> str:
         for store_id in resources.store_ids:
             with suppress(NotFound):
                 if not (await vector_stores.hold(tx, project, store_id)).is_expired:
                     return store_id
-        return await self._stores.insert(tx, project, NewStore())
+        return await self._stores.insert(tx, project, NewStore(), for_thread=True)
 
 
 def _code_files(resources: ToolResources, added: Sequence[str]) -> CodeResources:

@@ -48,7 +48,7 @@ class Threads:
         return thread
 
     async def update(self, project: int, id: str, changes: Changes[ThreadSettings]) -> Thread:
-        fields = changes.fields()
+        fields = changes.fields() | {"active_at": now()}
         async with self._db.transaction() as transaction:
             if "tool_resources" in changes.given:
                 current = await threads.table.get(transaction, project, id, lock=True)
@@ -57,6 +57,12 @@ class Threads:
                 )
                 fields["tool_resources"] = current.tool_resources.replacing(given)
             return await threads.table.update(transaction, project, id, fields)
+
+    async def delete(self, project: int, id: str) -> None:
+        async with self._db.transaction() as transaction:
+            thread = await threads.table.get(transaction, project, id, lock=True)
+            await threads.table.delete(transaction, project, id)
+            await self._resources.release(transaction, project, thread.tool_resources)
 
     async def add_message(self, project: int, thread_id: str, draft: NewMessage) -> Message:
         async with self._db.atomically(several=draft.names_files) as db:
@@ -85,6 +91,8 @@ class Threads:
         message = await messages.table.get(self._db, project, id, thread_id=thread_id)
         if message.status == "in_progress":
             raise RequestError(f"Can't delete {id} while the run {message.run_id} is writing it.")
+        # Retention tells a thread's age by its newest message, which this may be.
+        await threads.table.update(self._db, project, thread_id, {"active_at": now()})
         await messages.table.delete(self._db, project, id, thread_id=thread_id)
 
     def _message(self, thread_id: str, draft: NewMessage, at: int) -> Message:

@@ -4,7 +4,7 @@ import asyncpg
 
 from locum.domain.common import Changes
 from locum.domain.errors import NotFound
-from locum.domain.ids import now
+from locum.domain.ids import new_hex_id, now
 from locum.domain.threads import PlainText
 from locum.domain.tools import RankingOptions
 from locum.domain.vector_stores import (
@@ -21,6 +21,7 @@ from locum.retrieval.library import Library
 from locum.services.store_files import StoreFiles
 from locum.store import references, store_files, vector_stores
 from locum.store.database import Database
+from locum.store.vector_stores import Place
 
 
 class VectorStores:
@@ -37,7 +38,8 @@ class VectorStores:
     async def insert(
         self, tx: asyncpg.Connection, project: int, draft: NewStore, *, for_thread: bool = False
     ) -> str:
-        store_id = await vector_stores.insert(tx, project, await self._indexes.create(tx, project), draft)
+        store_id, index = new_hex_id("vs_"), await self._indexes.create(tx, project)
+        await vector_stores.insert(tx, project, store_id, index, draft, is_automatic=for_thread)
         if files := [NewStoreFile(file_id, None, draft.chunking_strategy) for file_id in draft.file_ids]:
             await self._files.insert(tx, project, store_id, files, for_thread=for_thread)
         return store_id
@@ -53,13 +55,22 @@ class VectorStores:
 
     async def delete(self, project: int, id: str) -> None:
         async with self._db.transaction() as tx:
-            place = await vector_stores.lock_for_deletion(tx, project, id)
-            await vector_stores.table.delete(tx, project, id)
-            if place.index_id:
-                await self._indexes.delete(tx, project, place.index_id)
+            await self._delete(tx, project, await vector_stores.lock_for_deletion(tx, project, id))
         # Apart, because whoever names a store locks the thread or assistant first.
         async with self._db.transaction() as tx:
             await references.forget(tx, project, id)
+
+    async def delete_if_abandoned(self, project: int, id: str, cutoff: int) -> None:
+        with suppress(NotFound):
+            async with self._db.transaction() as tx:
+                place = await vector_stores.lock_for_deletion(tx, project, id)
+                if await vector_stores.is_abandoned(tx, project, id, cutoff):
+                    await self._delete(tx, project, place)
+
+    async def _delete(self, tx: asyncpg.Connection, project: int, locked: Place) -> None:
+        await vector_stores.table.delete(tx, project, locked.id)
+        if locked.index_id:
+            await self._indexes.delete(tx, project, locked.index_id)
 
     async def search(self, project: int, id: str, search: StoreSearch) -> SearchResults:
         queries, options = (

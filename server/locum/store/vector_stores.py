@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from locum.domain.ids import new_hex_id, now
-from locum.domain.vector_stores import Batch, StoreExpired, StoreSettings, VectorStore
+from locum.domain.vector_stores import Batch, StoreExpired, StoreExpiry, StoreSettings, VectorStore
 from locum.store.database import Executor, load
 from locum.store.table import Table
 
@@ -68,16 +68,16 @@ class Place(Struct):
 _PLACE = f"SELECT id, index_id, {_IS_EXPIRED} AS is_expired FROM vector_stores WHERE project_id = $1"
 
 
-async def insert(tx: Executor, project: int, index: int, settings: StoreSettings) -> str:
-    store_id = new_hex_id("vs_")
+async def insert(
+    tx: Executor, project: int, id: str, index: int, settings: StoreSettings, *, is_automatic: bool
+) -> None:
     await tx.execute(
-        """INSERT INTO vector_stores
-            (project_id, id, index_id, created_at, last_active_at, name, description, expires_after, metadata)
-        VALUES ($1, $2, $3, $4, $4, $5, $6, $7, $8)""",
-        *(project, store_id, index, now(), settings.name, settings.description),
-        *(settings.expires_after, settings.metadata),
+        """INSERT INTO vector_stores (project_id, id, index_id, created_at, last_active_at, name, description,
+            expires_after, metadata, is_automatic)
+        VALUES ($1, $2, $3, $4, $4, $5, $6, $7, $8, $9)""",
+        *(project, id, index, now(), settings.name, settings.description),
+        *(settings.expires_after, settings.metadata, is_automatic),
     )
-    return store_id
 
 
 async def insert_batch(tx: Executor, project: int, store_id: str) -> str:
@@ -135,6 +135,31 @@ async def count_in_progress(db: Executor, project: int, ids: Sequence[str]) -> i
     query = f"""SELECT {_IN_PROGRESS} FROM tallies
         WHERE project_id = $1 AND vector_store_id = ANY($2) AND owner = ANY($2)"""
     return int(await db.fetchval(query, project, ids))
+
+
+# Made for a thread, and no longer named by one or by an assistant. The conditions match `*_by_resource`.
+_IS_ABANDONED = """s.project_id = $1 AND is_automatic""" + "".join(
+    f""" AND NOT EXISTS (SELECT FROM {name} WHERE project_id = $1 AND strpos({column}::text, '_ids":["') > 0
+        AND named_ids({column}) @> ARRAY[s.id COLLATE "default"])"""
+    for name, column in (("threads", "tool_resources"), ("assistants", "settings"))
+)
+
+
+async def expire_if_abandoned(tx: Executor, project: int, id: str, after: StoreExpiry) -> None:
+    query = f"""UPDATE vector_stores s SET expires_after = $3, last_active_at = $4
+        WHERE id = $2 AND expires_after IS NULL AND {_IS_ABANDONED}"""
+    await tx.execute(query, project, id, after, now())
+
+
+async def abandoned(db: Executor, project: int, cutoff: int, limit: int) -> list[str]:
+    """Those that were last used before `cutoff`."""
+    query = f"SELECT id FROM vector_stores s WHERE last_active_at < $2 AND {_IS_ABANDONED} LIMIT $3"
+    return [row["id"] for row in await db.fetch(query, project, cutoff, limit)]
+
+
+async def is_abandoned(tx: Executor, project: int, id: str, cutoff: int) -> bool:
+    query = f"SELECT true FROM vector_stores s WHERE id = $2 AND last_active_at < $3 AND {_IS_ABANDONED}"
+    return bool(await tx.fetchval(query, project, id, cutoff))
 
 
 async def expired(db: Executor) -> list[tuple[int, str]]:
