@@ -29,6 +29,7 @@ from locum.services.files import Files
 from locum.services.passthrough import Passthrough
 from locum.services.projects import Projects
 from locum.services.resources import Resources
+from locum.services.retention import Retention
 from locum.services.runs import Runs
 from locum.services.store_files import StoreFiles
 from locum.services.threads import Threads
@@ -101,6 +102,7 @@ async def running_app(
             services.files.delete_expired,
             services.uploads.delete_expired,
             services.vector_stores.empty_expired,
+            Retention(db, services.vector_stores).sweep,
         )
         background = Background(db, indexes, sweeps, settings.lease_seconds, runner.was_busy_lately)
         queue = Queue(db, runner, [background.register])

@@ -8,6 +8,8 @@ import click
 from locum.admin.commands import keys, projects
 from locum.doctor.command import doctor
 from locum.domain.errors import SetupError
+from locum.moving.commands import export, import_
+from locum.upkeep.commands import backup, restore, setup
 
 
 class _Commands(click.Group):
@@ -27,6 +29,11 @@ def main() -> None:
 main.add_command(doctor)
 main.add_command(keys)
 main.add_command(projects)
+main.add_command(import_)
+main.add_command(export)
+main.add_command(backup)
+main.add_command(restore)
+main.add_command(setup)
 
 
 @main.command()

@@ -22,7 +22,7 @@ _quiet = logging.Logger("migrations", logging.ERROR)
 
 async def migrate(url: str) -> None:
     """Safe to call from many processes at once."""
-    connection = await _connect(url)
+    connection = await connect(url)
     try:
         await _check_server(connection)
         await connection.execute("SELECT pg_advisory_lock($1)", _LOCK)
@@ -39,7 +39,7 @@ async def migrate(url: str) -> None:
         logging.getLogger("locum").warning("The database is from a newer Locum (%s).", max(unknown))
 
 
-async def _connect(url: str) -> asyncpg.Connection:
+async def connect(url: str) -> asyncpg.Connection:
     try:
         return await asyncpg.connect(url, timeout=CONNECT_SECONDS)
     except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:

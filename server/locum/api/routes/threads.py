@@ -35,7 +35,7 @@ async def update_thread(request: Call) -> Thread:
 @delete(ONE, status_code=200)
 async def delete_thread(request: Call) -> Deleted:
     thread_id = request.id("thread_id")
-    await threads.table.delete(request.db, request.project, thread_id)
+    await request.services.threads.delete(request.project, thread_id)
     return Deleted(thread_id, "thread.deleted")
 
 
