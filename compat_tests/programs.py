@@ -35,15 +35,20 @@ def _installed(lock_file, runtime, install):
     return folder
 
 
-def python_command(name, *, locked=True):
-    """Without `locked`, the program gets the packages that the tests themselves have."""
+def python_environment(name):
+    """Returns its folder of executables."""
     requirements, base = CLIENTS / name / "requirements.txt", str(Path(sys.executable).resolve())
 
     def install(folder):
         subprocess.run([*UV, "venv", "--python", base, folder], check=True)
         subprocess.run([*UV, "pip", "sync", "--python", folder, requirements], check=True)
 
-    python = _installed(requirements, base, install) / "bin/python" if locked else sys.executable
+    return _installed(requirements, base, install) / "bin"
+
+
+def python_command(name, *, locked=True):
+    """Without `locked`, the program gets the packages that the tests themselves have."""
+    python = python_environment(name) / "python" if locked else sys.executable
     return [python, "-I", CLIENTS / "confine.py", CLIENTS / name / "main.py"]
 
 
@@ -61,15 +66,19 @@ def node_command(package):
     return [shutil.which("node"), "--require", CLIENTS / "confine.cjs", source / "main.mjs", entry]
 
 
-def run_program(command, target, task):
+def program_environment(target):
     """The program inherits no proxy, key or tracing setting, and finds the server as applications do."""
     kept = ("PATH", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
-    environment = {name: os.environ[name] for name in kept if name in os.environ} | {
+    return {name: os.environ[name] for name in kept if name in os.environ} | {
         "OPENAI_BASE_URL": target.url,
         "OPENAI_API_KEY": target.key,
         "AZURE_OPENAI_API_KEY": target.key,
         **NO_TELEMETRY,
     }
+
+
+def run_program(command, target, task):
+    environment = program_environment(target)
     return subprocess.run(
         command, input=json.dumps(task), env=environment, capture_output=True, text=True, timeout=300
     )

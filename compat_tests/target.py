@@ -1,6 +1,7 @@
 """The server under test."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from tests.support.model import ScriptedModel
 
@@ -12,3 +13,5 @@ class Target:
     model: str
     scripted: ScriptedModel | None = None
     """The model behind the server, when the suite started both."""
+    certificates: Path | None = None
+    """What clients must trust, when the suite made the server's certificate."""
