@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test check bench chaos eval eval-documents lock
+.PHONY: run install test test-deploy check bench chaos eval eval-documents lock
 
 run: .venv/.runtime
 	@$(BIN)/python server/console/bundle.py
@@ -12,6 +12,9 @@ install: .venv/.dev
 
 test: .venv/.dev
 	$(BIN)/pytest $(ARGS)
+
+test-deploy: .venv/.dev
+	LOCUM_COMPAT_NGINX=1 $(BIN)/pytest deploy/tests compat_tests --ignore compat_tests/test_real_model.py $(ARGS)
 
 check: .venv/.dev
 	$(BIN)/ruff format --check .
