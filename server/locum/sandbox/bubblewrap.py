@@ -23,6 +23,8 @@ _ISOLATION = (
     *("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts"),
     *("--unshare-cgroup-try", "--hostname", "sandbox", "--new-session", "--die-with-parent"),
     *("--cap-drop", "ALL"),
+    # If bubblewrap stayed as the first process, /proc/1/exe would lead to a writable file of the host.
+    "--as-pid-1",
 )
 # Linux exempts root's processes from the cap on their number, in any namespace. So when root starts the
 # sandbox it has a second user, and the program gets just the rights that it needs to become that one.
@@ -65,12 +67,12 @@ async def confine(
 ) -> Confined:
     """The program prints to the descriptor `output`, and inherits those `passed`."""
     is_root = os.getuid() == 0
-    with ExitStack() as ours:
-        with ExitStack() as theirs:
-            info, info_end = pipe(ours, theirs)
-            gate_end, gate = pipe(theirs, ours)
-            waiting = (*_TO_LEAVE_ROOT, "--userns-block-fd") if is_root else ("--block-fd",)
-            process = await asyncio.create_subprocess_exec(
+    with ExitStack() as ours, ExitStack() as theirs:
+        info, info_end = pipe(ours, theirs)
+        gate_end, gate = pipe(theirs, ours)
+        waiting = (*_TO_LEAVE_ROOT, "--userns-block-fd") if is_root else ("--block-fd",)
+        spawning = asyncio.create_task(
+            asyncio.create_subprocess_exec(
                 *(bubblewrap, *_ISOLATION, *waiting, str(gate_end), "--info-fd", str(info_end), *arguments),
                 env={},
                 cwd="/",
@@ -80,13 +82,17 @@ async def confine(
                 pass_fds=(gate_end, info_end, *passed),
                 start_new_session=True,
             )
+        )
         try:
-            init = await _announced(os.dup(info))
-            if init:
+            # Cancelled, asyncio would kill only the parent, and leave its child waiting for ever.
+            process = await asyncio.shield(spawning)
+            theirs.close()
+            if init := await _announced(info):
                 _admit(init.pid, is_root)
                 os.write(gate, b"\n")
         except BaseException:
-            # It has not yet left its group, since it waits at the gate.
+            process = await spawning
+            # Until it passes the gate, the child is in its parent's group.
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             await process.wait()
@@ -102,17 +108,25 @@ def pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
     return ends
 
 
+async def readable(descriptor: int) -> None:
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(descriptor, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(descriptor)
+
+
 async def _announced(info: int) -> psutil.Process | None:
-    """Takes the descriptor over."""
-    if text := await asyncio.to_thread(_read_all, info):
-        with suppress(psutil.NoSuchProcess):
-            return psutil.Process(msgspec.json.decode(text)["child-pid"])
+    text = b""
+    while True:
+        await readable(info)
+        if not (piece := os.read(info, 4096)):
+            break
+        text += piece
+    with suppress(psutil.NoSuchProcess, msgspec.DecodeError):
+        return psutil.Process(msgspec.json.decode(text)["child-pid"])
     return None
-
-
-def _read_all(descriptor: int) -> bytes:
-    with os.fdopen(descriptor, "rb") as file:
-        return file.read()
 
 
 def _admit(pid: int, is_root: bool) -> None:

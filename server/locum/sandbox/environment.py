@@ -1,6 +1,5 @@
 """The Python that runs in the sandbox, and the file system that it sees."""
 
-import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
@@ -35,7 +34,15 @@ LIBRARIES = "pandas, numpy, scipy, matplotlib, seaborn and openpyxl"
 PYTHON = "/opt/python/bin/python"
 GUEST = "locum_kernel"
 _GUEST_SOURCE = Path(__file__).with_name("guest")
-_GLIBC = ("libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1")
+_GLIBC = (
+    "libc.so.6",
+    "libm.so.6",
+    "libdl.so.2",
+    "libpthread.so.0",
+    "librt.so.1",
+    "libutil.so.1",
+    "libresolv.so.2",
+)
 _VARIABLES = {
     "PATH": "/opt/python/bin:/bin",
     "HOME": "/tmp",
@@ -68,8 +75,8 @@ _DEVICES = {
     "/dev/urandom": "/dev/urandom",
     # It reads the same, but cannot be mapped, which would give memory that no process is charged for.
     "/dev/zero": "/dev/full",
-    "/proc/cmdline": "/dev/null",
 }
+_HIDDEN = ("/proc/cmdline", "/proc/keys")
 
 
 @dataclass(frozen=True)
@@ -83,11 +90,18 @@ class Environment:
         for folder in ("/mnt/data", "/mnt/tmp", "/mnt/figures"):
             arguments += ["--perms", "0777", "--dir", folder]
         glibc = _glibc()
-        for folder in ("/dev", f"/opt/kernel/{GUEST}", *(os.path.dirname(path) for path in glibc)):  # noqa: PTH120
+        for folder in (
+            "/bin",
+            "/usr",
+            "/dev",
+            f"/opt/kernel/{GUEST}",
+            *(str(Path(path).parent) for path in glibc),
+        ):
             arguments += ["--dir", folder]
-        for path, source in {"/opt/python": str(self.prefix), **glibc}.items():
+        for path, source in {"/opt/python": str(self.prefix), **{path: path for path in glibc}}.items():
             arguments += ["--ro-bind", source, path]
-        for path, source in _DEVICES.items():
+        hidden = {path: "/dev/null" for path in _HIDDEN if Path(path).exists()}
+        for path, source in (_DEVICES | hidden).items():
             arguments += ["--dev-bind", source, path]
         for path, target in _LINKS.items():
             arguments += ["--symlink", target, path]
@@ -123,11 +137,11 @@ async def _warm(prefix: Path) -> None:
 
 
 @cache
-def _glibc() -> dict[str, str]:
-    """The host's C library, which conda-forge's builds rely on, by its paths in the sandbox."""
+def _glibc() -> list[str]:
+    """The files of the host's C library, which conda-forge's builds rely on."""
     mapped = [Path(region.path) for region in psutil.Process().memory_maps()]
     folder = next((path.parent for path in mapped if path.name.startswith(("libc.so.6", "libc-2."))), None)
     if folder is None:
         raise SetupError("The sandbox needs a Linux with glibc.")
     files = [*(folder / name for name in _GLIBC), *Path("/").glob("lib*/ld-linux-*.so.?")]
-    return {str(path): str(path) for path in files if path.exists()}
+    return [str(path) for path in files if path.exists()]

@@ -18,7 +18,7 @@ from locum.sandbox.limits import MOST_ENTRIES
 
 T = TypeVar("T")
 
-DEEPEST = 16
+_DEEPEST = 16
 _PIECE_BYTES = 2**20
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -50,6 +50,14 @@ class Folder:
         """The regular files, in order of path."""
         return await self._do(self._scan)
 
+    async def lacks(self, path: str) -> bool:
+        """Whether the file is surely gone. A scan also misses what it may not see or has no time for."""
+        try:
+            async with self._opened(path, os.O_RDONLY):
+                return False
+        except OSError as error:
+            return error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL)
+
     async def read(self, path: str, size: int) -> AsyncGenerator[bytes, None]:
         """No more than `size` bytes, however the file grows."""
         async with self._opened(path, os.O_RDONLY) as file:
@@ -57,8 +65,11 @@ class Folder:
                 size -= len(piece)
                 yield piece
 
-    async def write(self, path: str, pieces: AsyncIterator[bytes]) -> Version:
+    async def write(self, path: str, size: int, pieces: AsyncIterator[bytes]) -> Version:
         await self.remove(path)
+        disk = await self._do(os.fstatvfs, self._root)
+        if size > disk.f_bavail * disk.f_frsize:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         try:
             async with self._opened(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL) as file:
                 async for piece in pieces:
@@ -149,6 +160,6 @@ class Folder:
                         status = entry.stat(follow_symlinks=False)
                         if stat.S_ISREG(status.st_mode):
                             found[prefix + entry.name] = Version.of(status)
-                        elif stat.S_ISDIR(status.st_mode) and prefix.count("/") < DEEPEST:
+                        elif stat.S_ISDIR(status.st_mode) and prefix.count("/") < _DEEPEST:
                             waiting.append(f"{prefix}{entry.name}/")
         return dict(sorted(found.items()))

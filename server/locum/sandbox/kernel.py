@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from locum.domain.errors import SetupError
 from locum.embedded.supervisor import cancel
-from locum.sandbox.bubblewrap import NOBODY, Confined, confine, pipe
+from locum.sandbox.bubblewrap import NOBODY, Confined, confine, pipe, readable
 from locum.sandbox.environment import GUEST, PYTHON, Environment
 from locum.sandbox.folder import Folder
 from locum.sandbox.limits import MOST_PRINTED_BYTES, MOST_VALUE_BYTES, Limits
@@ -146,7 +146,7 @@ class Kernel:
 
     async def _relay(self, logs: Logs) -> None:
         while logs.bytes <= MOST_PRINTED_BYTES:
-            await _readable(self._output)
+            await readable(self._output)
             logs.feed(self._printed())
             await asyncio.sleep(_GATHER_SECONDS)
         self._stop(f"it printed more than {MOST_PRINTED_BYTES >> 20} MB")
@@ -155,12 +155,3 @@ class Kernel:
         with suppress(BlockingIOError):
             return os.read(self._output, _PIPE_BYTES)
         return b""
-
-
-async def _readable(descriptor: int) -> None:
-    loop, ready = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(descriptor, ready.set)
-    try:
-        await ready.wait()
-    finally:
-        loop.remove_reader(descriptor)

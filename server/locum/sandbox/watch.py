@@ -49,17 +49,21 @@ class Watch:
     def _until_excess(self) -> str | None:
         pause, stolen, before, then = _BUSY_SECONDS, 0.0, None, time.monotonic()
         while not self._closed.wait(pause):
-            pids = [name for name in os.listdir(self._proc) if name.isdigit()]  # noqa: PTH208
+            pids = self._pids()
             ticks = {pid: self._read(f"{pid}/stat").rpartition(b")")[2].split()[11:15] for pid in pids}
             is_working, now = ticks != before, time.monotonic()
             stolen = 0 if self.is_in_cell else stolen + is_working * min(now - then, 1)
             if stolen > max(self._limits.seconds, 1):
                 return f"it went on working for {self._limits.seconds:g} seconds after its cell had ended"
-            if reason := self._excess(pids):
+            # Measured twice, since a process that is starting another is counted double for a moment.
+            if self._excess(pids) and (reason := self._excess(self._pids())):
                 return reason
             pause = _BUSY_SECONDS if is_working or self.is_in_cell else _IDLE_SECONDS
             before, then = ticks, now
         return None
+
+    def _pids(self) -> list[str]:
+        return [name for name in os.listdir(self._proc) if name.isdigit()]  # noqa: PTH208
 
     def _excess(self, pids: list[str]) -> str | None:
         disk = os.fstatvfs(self._disk)

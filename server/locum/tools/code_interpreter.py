@@ -43,7 +43,7 @@ FUNCTION = Function(
     },
 )
 _LINKS = f"To give the user a file, save it in {DATA} and link to it as [name](sandbox:{DATA}/name)."
-_VARIABLES_LOST = f"Python was restarted, so earlier variables and imports are gone. {DATA} is unchanged."
+_VARIABLES_LOST = "Python was restarted, so earlier variables and imports are gone. Files are kept."
 _MADE_FILES_NAMED = 30
 _RECHECK_SECONDS = 30
 

@@ -25,9 +25,11 @@ _NAMED = 3
 
 
 class _Copy(NamedTuple):
-    # None for a file that could not be kept, and so lasts only as long as the kernel.
+    # What the thread has at that path.
     file_id: str | None
     version: Version
+    # One that could not be stored lasts only as long as the kernel.
+    is_stored: bool = True
 
 
 class Workspace:
@@ -48,15 +50,17 @@ class Workspace:
     async def restore(self, project: int, layout: Layout, logs: Logs) -> None:
         """Before a cell: removes what the thread no longer has, and brings what the kernel lacks."""
         for path, copy in list(self._copies.items()):
-            if copy.file_id and copy.file_id != layout.files.get(path):
+            if copy.file_id != layout.files.get(path):
                 await self.kernel.data.remove(path)
                 del self._copies[path]
         missing = {}
         for path, file_id in layout.files.items():
             if path not in self._copies:
                 try:
-                    pieces = blobs.read(self._db, project, await blobs.of_file(self._db, project, file_id))
-                    self._copies[path] = _Copy(file_id, await self.kernel.data.write(path, pieces))
+                    sizes = await blobs.of_file(self._db, project, file_id)
+                    pieces = blobs.read(self._db, project, sizes)
+                    version = await self.kernel.data.write(path, sum(sizes.values()), pieces)
+                    self._copies[path] = _Copy(file_id, version)
                 except (OSError, NotFound) as error:
                     missing[path] = _reason(error)
         if missing:
@@ -66,17 +70,17 @@ class Workspace:
     async def keep_files(self, claim: Claim, layout: Layout, disk: int, logs: Logs) -> dict[str, str]:
         """After a cell: stores what it made or changed, and returns those files' ids by path."""
         found = await self.kernel.data.scan()
-        removed = [path for path in layout.files if path in self._copies and path not in found]
+        unseen = [path for path in layout.files if path in self._copies and path not in found]
         self._copies = {path: copy for path, copy in self._copies.items() if found.get(path) == copy.version}
-        if removed:
+        if removed := [path for path in unseen if await self.kernel.data.lacks(path)]:
             await patiently(partial(self._retire, claim, removed))
-        stored = [copy.version.size for copy in self._copies.values() if copy.file_id]
+        stored = [copy.version.size for copy in self._copies.values() if copy.is_stored]
         # Sparse files and hard links take no room in the sandbox, but would in Postgres.
         room, places = disk - sum(stored), MOST_FILES - len(stored)
         inputs = {path: input_id for input_id, path in layout.inputs.items()}
         kept, refused = {}, {}
         for path in [path for path in found if path not in self._copies]:
-            self._copies[path] = _Copy(None, found[path])
+            self._copies[path] = _Copy(layout.files.get(path), found[path], is_stored=False)
             if objection := _objection(path, found[path].size, room, places):
                 refused[path] = objection
                 continue

@@ -4,15 +4,24 @@ import json
 import os
 import socket
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 from .cells import Notebook
 from .confinement import confine
 
 
 def main(channel: int, user: int, memory: int, disk: int, processes: int) -> None:
-    os.closerange(3, channel)
-    os.closerange(channel + 1, 2**20)
+    for descriptor in {int(path.name) for path in Path("/proc/self/fd").iterdir()} - {0, 1, 2, channel}:
+        with suppress(OSError):
+            os.close(descriptor)
     os.set_inheritable(channel, False)
+    if child := os.fork():
+        # The first process adopts orphans, and its end is the end of all the others.
+        os.close(channel)
+        while os.wait()[0] != child:
+            pass
+        os._exit(0)
     confine(user, memory, disk, processes)
     with socket.socket(fileno=channel) as server, server.makefile("rb") as requests:
         notebook, kernel = Notebook(), os.getpid()

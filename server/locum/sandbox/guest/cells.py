@@ -112,4 +112,4 @@ def _plain(value: Any) -> object:
         return value.tolist()
     if isinstance(value, set | frozenset | range):
         return list(value)
-    raise TypeError(f"The last expression's value must be JSON, and a {type(value).__name__} is not.")
+    raise TypeError(f"The last expression's value must be JSON, and {type(value).__name__} is not.")
