@@ -8,7 +8,7 @@ from dataclasses import fields
 import uvloop
 
 from benchmarks.bench import Bench, Sizes, open_bench
-from benchmarks.measures import cost, delay, footprint, loading, search
+from benchmarks.measures import code, cost, delay, footprint, loading, search
 from benchmarks.processes import BenchmarkError
 from benchmarks.report import Row, heading
 from benchmarks.servers.base import Server
@@ -29,6 +29,7 @@ PARTS: dict[str, list[Measure]] = {
         cost.function_call,
         cost.long_thread,
     ],
+    "code": [code.code_call],
     "search": [search.quality, search.speed, search.scale, loading.ingest, loading.large_file],
 }
 CHOICES = PARTS | {measure.__name__: [measure] for part in PARTS.values() for measure in part}

@@ -11,9 +11,9 @@ import uvloop
 from aiohttp import web
 
 from benchmarks.client import Json
-from benchmarks.script import EMBEDDER, FUNCTION, MODEL, Language, Question
+from benchmarks.script import CODE, EMBEDDER, FUNCTION, MODEL, Language, Question
 
-_CALL = {"index": 0, "id": "call_1", "type": "function", "function": {"name": FUNCTION, "arguments": "{}"}}
+_ARGUMENTS = {FUNCTION: "{}", "code_interpreter": msgspec.json.encode({"code": CODE}).decode()}
 
 
 class _Models:
@@ -40,7 +40,10 @@ class _Models:
             partial(_ending, identity, (request.content_length or 0) // 5),
         )
         if body.get("tools") and messages[-1]["role"] != "tool":
-            await response.write_eof(event({"tool_calls": [_CALL]}) + ending(1, "tool_calls"))
+            name = body["tools"][0]["function"]["name"]
+            function = {"name": name, "arguments": _ARGUMENTS[name]}
+            call = {"index": 0, "id": "call_1", "type": "function", "function": function}
+            await response.write_eof(event({"tool_calls": [call]}) + ending(1, "tool_calls"))
             return response
         content = next(message["content"] for message in reversed(messages) if message["role"] == "user")
         question = Question.parse(content if isinstance(content, str) else content[0]["text"])

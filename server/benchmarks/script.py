@@ -17,6 +17,8 @@ EMBEDDER = "scripted-embedder"
 DIMENSION = 384
 TOKENS = 100
 FUNCTION = "look_up"
+CODE = "import pandas, matplotlib.pyplot\n6 * 7"
+CODE_OUTPUT = "42\n"
 
 _numbers = itertools.count()
 
