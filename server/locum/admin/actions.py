@@ -65,6 +65,8 @@ def revoke_key(id: str) -> None:
 def _run(work: Callable[[Database, Projects], Awaitable[T]], *, seals: bool = False) -> T:
     async def connected() -> T:
         settings = read_settings(os.environ)
+        if not settings.database_url and not settings.data_folder.exists():
+            click.echo(f"Making a new database in {settings.data_folder} (LOCUM_DATA_DIR).", err=True)
         async with reached_database(settings) as db:
             vault = Vault(with_secret_key(settings).secret_key if seals else None)
             return await work(db, Projects(db, vault, settings))

@@ -52,7 +52,8 @@ class Issuer:
                 options={"require": ["exp"]},
             )
         except jwt.PyJWTError as error:
-            raise _refused(str(error)[:200]) from None
+            # It may quote the token, whose text need not be valid Unicode.
+            raise _refused(str(error)[:200].encode(errors="replace").decode().rstrip(".")) from None
 
     async def _key(self, id: str | None) -> jwt.PyJWK:
         if id not in self._keys:

@@ -57,7 +57,7 @@ class Catalog:
     def _server_chat_names(self) -> list[str]:
         return [name for name in self._names() if name in self._named or not _NOT_FOR_CHAT.search(name)]
 
-    async def check(self, name: str, project: int = DEFAULT_PROJECT) -> None:
+    async def check(self, name: str, project: int) -> None:
         """Refuses a name that is known to be wrong. While a back end is away, none is."""
         if _OPENAI_NAME.match(name):
             return

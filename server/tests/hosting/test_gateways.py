@@ -6,6 +6,7 @@ import httpx2
 import openai
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
+from jwt.utils import base64url_encode
 
 from locum.api import oidc
 from locum.api.gateway import guarded
@@ -83,6 +84,7 @@ def test_wrong_tokens_are_refused(server, issuer):
         "not allowed": issuer.token("default", key="s" * 32, algorithm="HS256"),
         "alg value": issuer.token("default", key="", algorithm="none"),
         "Invalid header": "a.b.c",
+        "critical extension": base64url_encode(rb'{"crit": ["\ud800"]}').decode() + ".e30.AA",
     }
     for said, token in wrong.items():
         assert said in refusal(server.http.get("/assistants", headers=bearer(token)), 401)
