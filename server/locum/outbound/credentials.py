@@ -1,13 +1,15 @@
 """Secrets that go with requests to one origin, and their removal from whatever comes back."""
 
 import base64
+import html
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from html.entities import codepoint2name
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 from yarl import URL
 
@@ -17,6 +19,8 @@ from locum.outbound.rules import same_origin
 # Removing shorter values, or those of these names, would damage answers and protect nothing.
 _SHORTEST_SECRET = 6
 _NO_SECRET = re.compile(r"accept.*|content-.*|user-agent|.*version|format", re.I)
+_LEFT_IN_URLS = ("", "/", "!'()*", "/?:@!$'()*,")
+_LONG_RUN = re.compile(r"[A-Za-z0-9]{12,}")
 
 
 class Redactor:
@@ -24,21 +28,22 @@ class Redactor:
 
     def __init__(self, secrets: Iterable[str]) -> None:
         parts = {part for secret in secrets for part in _parts(secret) if len(part) >= _SHORTEST_SECRET}
-        patterns = ["".join(map(_spellings, part)) for part in sorted(parts, key=len, reverse=True)]
-        self._pattern = re.compile("|".join(patterns)) if patterns else None
+        # Plain texts, since the time that a pattern takes would be up to whoever chose the secret.
+        self._texts = sorted({text for part in parts for text in _spellings(part)}, key=len, reverse=True)
 
     def __call__(self, value: Any) -> Any:
         """Takes text or plain JSON."""
-        if self._pattern is None:
+        if not self._texts:
             return value
         match value:
             case str():
-                return self._pattern.sub(HIDDEN, value)
+                for text in self._texts:
+                    value = value.replace(text, HIDDEN)
             case list():
                 return [self(item) for item in value]
             case dict():
                 return {self(key): self(item) for key, item in value.items()}
-            case int() if self._pattern.search(str(value)):
+            case int() if str(value) in self._texts:
                 return HIDDEN
         return value
 
@@ -57,17 +62,19 @@ def _parts(secret: str) -> Iterator[str]:
         yield pair.partition("=")[2].strip('" ')
 
 
-def _spellings(character: str) -> str:
-    if character.isascii() and character.isalnum():
-        return character
-    code = ord(character)
-    in_url = "".join(f"%(?:25)?{byte:02x}" for byte in character.encode())
-    escaped = [in_url, rf"\\u{code:04x}", f"&#0*{code};", f"&#x0*{code:x};"]
-    if code in codepoint2name:
-        escaped.append(f"&{codepoint2name[code]};")
-    if character == " ":
-        escaped.append(r"\+")
-    return rf"(?:(?i:{'|'.join(escaped)})|\\?{re.escape(character)})"
+def _spellings(secret: str) -> set[str]:
+    in_urls = {escape(secret, safe) for escape in (quote, quote_plus) for safe in _LEFT_IN_URLS}
+    in_json = json.dumps(secret)[1:-1]
+    spellings = {
+        secret,
+        *in_urls,
+        *map(quote, in_urls),
+        html.escape(secret),
+        in_json,
+        in_json.replace("/", r"\/"),
+    }
+    # Whatever other way of escaping there is, it leaves letters and digits alone.
+    return spellings if len(spellings) == 1 or " " in secret else spellings | set(_LONG_RUN.findall(secret))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The one way to request a URL that a client or a model chose."""
 
 import asyncio
+import codecs
 import socket
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -29,6 +30,8 @@ __all__ = ["FetchFailed", "FetchRefused", "Fetched", "Fetcher", "Outgoing", "pie
 TIMEOUT_SECONDS = 30.0
 MAX_REDIRECTS = 5
 _REDIRECTS = (301, 302, 303, 307, 308)
+# Python knows these, but no browser does. They are slow, or yield half characters.
+_NOT_CHARSETS = ("punycode", "idna", "utf-7", "unicode-escape", "raw-unicode-escape")
 
 
 class FetchFailed(LocumError):
@@ -61,8 +64,9 @@ class Fetched:
     @property
     def text(self) -> str:
         with suppress(LookupError, ValueError):
-            return self.body.decode(self.charset or "utf-8-sig", "replace")
-        return self.body.decode(errors="replace")
+            if self.charset and codecs.lookup(self.charset).name not in _NOT_CHARSETS:
+                return self.body.decode(self.charset, "replace").removeprefix("\ufeff")
+        return self.body.decode("utf-8-sig", "replace")
 
 
 class _GuardedResolver(aiohttp.ThreadedResolver):

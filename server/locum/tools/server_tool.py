@@ -33,12 +33,15 @@ class ServerTool:
 
 
 @contextmanager
-def redacting(redact: Redactor) -> Iterator[None]:
-    """Errors may quote a service, and a service may quote its credentials."""
+def redacting(redact: Redactor, *, may_have_acted: bool = False) -> Iterator[None]:
+    """Turns errors into `ToolFailed`. They may quote a service, and a service may quote its credentials."""
     try:
         yield
     except LocumError as error:
-        raise ToolFailed(redact(str(error))) from None
+        warning = " The call may have taken effect all the same." if may_have_acted else ""
+        raise ToolFailed(redact(str(error)) + warning) from None
+    except RecursionError:
+        raise ToolFailed("The service sent something that is nested too deeply.") from None
 
 
 def text_argument(arguments: dict[str, Any], name: str) -> str:

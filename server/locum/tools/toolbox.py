@@ -26,7 +26,7 @@ from locum.domain.server_tools import (
 )
 from locum.domain.tools import FunctionTool
 from locum.outbound.credentials import NO_CREDENTIALS, Credentials
-from locum.outbound.fetch import Fetcher, FetchFailed, FetchRefused
+from locum.outbound.fetch import Fetcher
 from locum.settings import Settings
 from locum.store import credentials as credential_store
 from locum.store.credentials import Sealed
@@ -35,7 +35,7 @@ from locum.tools.keyring import Keyring, hidden
 from locum.tools.naming import named, take_name
 from locum.tools.openapi.tools import address_of, openapi_tools
 from locum.tools.search.tools import Searches
-from locum.tools.server_tool import ServerTool, ToolFailed, ToolResult
+from locum.tools.server_tool import ServerTool, ToolFailed
 from locum.tools.web_fetch import WebFetch
 from locum.vault import Vault
 
@@ -45,7 +45,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 LISTING_SECONDS = 30
-_CACHE_SECONDS = 60
+CACHE_SECONDS = 60
+_FALLBACK_SECONDS = 3600
 _BUILT_IN_NAMES = ("file_search", "code_interpreter")
 
 
@@ -59,7 +60,8 @@ class Toolbox:
         self._searches = Searches(settings)
         self._pages = WebFetch(fetcher)
         self._mcp: McpServers | None = None
-        self._cache: TTLCache[bytes, asyncio.Task[Any]] = TTLCache(256, _CACHE_SECONDS)
+        self._cache: TTLCache[bytes, asyncio.Task[Any]] = TTLCache(256, CACHE_SECONDS)
+        self._last_good: TTLCache[bytes, Any] = TTLCache(256, _FALLBACK_SECONDS)
 
     def is_available(self, config: ToolConfig) -> bool:
         """Whether the operator has set up what it needs."""
@@ -84,7 +86,7 @@ class Toolbox:
 
         lists = await asyncio.gather(*(listed(at, config) for at, config in enumerate(configs)))
         taken = {*_BUILT_IN_NAMES, *(t.function.name for t in run.tools if isinstance(t, FunctionTool))}
-        return [_offered(tool, take_name(tool.function.name, taken)) for tools in lists for tool in tools]
+        return [_renamed(tool, take_name(tool.function.name, taken)) for tools in lists for tool in tools]
 
     async def settle(
         self, project: int, configs: Sequence[ToolConfig], old: Sequence[ToolConfig], sealed: Sealed
@@ -119,7 +121,10 @@ class Toolbox:
         if isinstance(config, OpenApiConfig):
             secret = keyring.credentials(config, await self._address(config))
             tools = await self._cached(
-                partial(openapi_tools, self._fetcher, config, secret), project, config, *_identity(secret)
+                partial(openapi_tools, self._fetcher, config, secret),
+                project,
+                hidden(config),
+                *_identity(secret),
             )
         elif isinstance(config, McpConfig):
             tools = await self._mcp_tools(config, keyring, project, thread_id)
@@ -162,11 +167,20 @@ class Toolbox:
         key = _digest(*identity)
         task = self._cache.get(key)
         if task is None or (task.done() and (task.cancelled() or task.exception())):
-            task = self._cache[key] = asyncio.create_task(_in_time(work))
+            task = self._cache[key] = asyncio.create_task(self._refreshed(key, work))
             # Everyone who asked may be gone by the time that it fails.
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
         result: T = await asyncio.shield(task)
         return result
+
+    async def _refreshed(self, key: bytes, work: Callable[[], Coroutine[Any, Any, Any]]) -> Any:
+        """A service that has just gone down should fail its calls, not every run that is offered them."""
+        try:
+            self._last_good[key] = await _in_time(work)
+        except LocumError:
+            if key not in self._last_good:
+                raise
+        return self._last_good[key]
 
 
 async def _in_time(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
@@ -193,11 +207,5 @@ def _refusing(at: int) -> Iterator[None]:
         raise invalid_tool(f"locum.tools[{at}]", error) from None
 
 
-def _offered(tool: ServerTool, name: str) -> ServerTool:
-    async def call(arguments: dict[str, Any]) -> ToolResult:
-        try:
-            return await tool.call(arguments)
-        except (FetchFailed, FetchRefused) as error:
-            raise ToolFailed(str(error)) from None
-
-    return replace(tool, function=msgspec.structs.replace(tool.function, name=name), call=call)
+def _renamed(tool: ServerTool, name: str) -> ServerTool:
+    return replace(tool, function=msgspec.structs.replace(tool.function, name=name))

@@ -9,7 +9,7 @@ from yarl import URL
 
 from locum.domain.server_tools import WebFetchConfig
 from locum.domain.tools import Function
-from locum.outbound.fetch import Fetched, Fetcher, Outgoing
+from locum.outbound.fetch import Fetched, Fetcher, FetchFailed, FetchRefused, Outgoing
 from locum.retrieval.extraction.limits import MEMORY_BYTES, ExtractionFailed
 from locum.retrieval.workers import WorkerCrashed, Workers
 from locum.tools.server_tool import ServerTool, ToolFailed, ToolResult, text_argument
@@ -56,8 +56,11 @@ class WebFetch:
     async def _call(self, config: WebFetchConfig, arguments: dict[str, Any]) -> ToolResult:
         url, part = text_argument(arguments, "url"), arguments.get("part") or 1
         request = Outgoing(url if "://" in url else f"https://{url}", domains=config.allowed_domains)
-        page = await self._fetcher.get(request, max_bytes=MAX_BYTES)
-        title, text = await self._read(page)
+        try:
+            page = await self._fetcher.get(request, max_bytes=MAX_BYTES)
+            title, text = await self._read(page)
+        except (FetchFailed, FetchRefused, ExtractionFailed) as error:
+            raise ToolFailed(str(error)) from None
         count = -(-len(text) // PART_CHARACTERS)
         if not isinstance(part, int) or not 1 <= part <= count:
             raise ToolFailed(f"The argument 'part' must be a whole number from 1 to {count}.")
@@ -71,8 +74,6 @@ class WebFetch:
             with NamedTemporaryFile(prefix="locum-page-") as scratch:
                 job = (page, _extension(page), Path(scratch.name))
                 return await self._workers.run(_in_worker, *job, timeout=READING_SECONDS)
-        except ExtractionFailed as error:
-            raise ToolFailed(str(error)) from None
         except (WorkerCrashed, MemoryError, TimeoutError):
             raise ToolFailed("Reading the page took too much time or memory.") from None
 

@@ -18,7 +18,7 @@ from locum.settings_file import McpEntry
 from locum.tools.mcp.connecting import local, remote, secrets_of
 from locum.tools.mcp.sessions import Connect, Sessions
 from locum.tools.naming import chosen
-from locum.tools.server_tool import ServerTool, ToolFailed, ToolResult
+from locum.tools.server_tool import ServerTool, ToolFailed, ToolResult, redacting
 
 T = TypeVar("T")
 
@@ -44,6 +44,8 @@ class McpServer:
     redact: Redactor
 
     async def listing(self) -> list[Listed]:
+        with redacting(self.redact):
+            tools = await self._ask(_all_tools)
         return [
             Listed(
                 tool.name,
@@ -54,20 +56,21 @@ class McpServer:
                 ),
                 is_read_only=bool(tool.annotations and tool.annotations.read_only_hint),
             )
-            for tool in await self._ask(_all_tools)
+            for tool in tools
         ]
 
     def tools(self, listing: Sequence[Listed], operations: Sequence[str] | None) -> list[ServerTool]:
         wanted = chosen([each.function.name for each in listing], operations)
         return [
-            ServerTool(each.function, partial(self._call, each.name), not each.is_read_only)
+            ServerTool(each.function, partial(self._call, each), not each.is_read_only)
             for each in listing
             if each.function.name in wanted
         ]
 
-    async def _call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
-        result = await self._ask(lambda client: client.call_tool(name, arguments))
-        data = self.redact(result.structured_content)
+    async def _call(self, tool: Listed, arguments: dict[str, Any]) -> ToolResult:
+        with redacting(self.redact, may_have_acted=not tool.is_read_only):
+            result = await self._ask(lambda client: client.call_tool(tool.name, arguments))
+            data = self.redact(result.structured_content)
         text = self.redact("\n".join(map(_text_of, result.content)))
         text = text or ("Done, with no content." if data is None else msgspec.json.encode(data).decode())
         if result.is_error:
@@ -86,7 +89,7 @@ class McpServer:
                 # The server has forgotten the session, and so has not acted on the request.
                 return await attempt()
         except Exception as error:
-            raise ToolFailed(self.redact(_explained(error))) from None
+            raise ToolFailed(_explained(error)) from None
 
 
 class McpServers:
@@ -141,7 +144,7 @@ def _explained(error: BaseException) -> str:
             return str(cause)
         cause = cause.__cause__
     if isinstance(error, MCPError):
-        return f"The request to the MCP server failed: {error}"
+        return f"The request to the MCP server failed: {str(error).rstrip('.')}."
     if isinstance(error, OSError):
         return f"The MCP server's command could not be started: {error.strerror}."
     # Other errors quote shortened input, where a part of a credential would not be recognised.

@@ -1,13 +1,14 @@
 """An OpenAPI document, and the others that its references lead to."""
 
 import asyncio
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import unquote, urldefrag, urljoin
 
 import msgspec
-from jsonpointer import JsonPointerException, resolve_pointer  # type: ignore[import-untyped]
+from jsonpointer import JsonPointerException, resolve_pointer
 
 from locum.outbound.credentials import Credentials
 from locum.outbound.fetch import Fetcher, Outgoing
@@ -19,6 +20,7 @@ T = TypeVar("T")
 MAX_DOCUMENTS = 200
 MAX_BYTES = 20_000_000  # of all documents together
 _MAX_HOPS = 20
+_TURN_SECONDS = 0.005
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class Documents:
         self._credentials = credentials
         self._loaded: dict[str, Node] = {}
         self._bytes = 0
+        self._turn_began = time.monotonic()
 
     async def root(self, url: str | None, spec: dict[str, Any] | str | None) -> Node:
         root = _checked(await self._load(url)) if url else await given_document(spec)
@@ -71,6 +74,10 @@ class Documents:
 
     async def resolved(self, node: Node) -> Node:
         """Follows references. What stands beside one takes precedence."""
+        # Every walk of a document comes by here, and a large one must not hold up other runs.
+        if time.monotonic() - self._turn_began > _TURN_SECONDS:
+            await asyncio.sleep(0)
+            self._turn_began = time.monotonic()
         beside: dict[str, Any] = {}
         for _ in range(_MAX_HOPS):
             if not isinstance(node["$ref"].value, str):

@@ -20,6 +20,8 @@ FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 JSON = re.compile(r"application/([\w.-]+\+)?json")
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
+_MAX_SUMMARY = 1024  # the most that some back ends accept
+_MAX_PARAMETERS = 500
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch")
 # OpenAPI says to ignore the first three. The rest would let a model choose another host, path or method.
 _RESERVED_HEADERS = {"accept", "content-type", "authorization", *TRANSPORT_HEADERS}
@@ -80,7 +82,7 @@ class Entry:
     def description(self) -> str:
         texts = (self.node[key].value for key in ("summary", "description"))
         joined = "\n".join(dict.fromkeys(text.strip() for text in texts if isinstance(text, str)))
-        return joined.strip()[:MAX_DESCRIPTION] or self.place
+        return joined.strip()[:_MAX_SUMMARY] or self.place
 
 
 @dataclass
@@ -155,6 +157,8 @@ async def _parameters(documents: Documents, entry: Entry) -> list[tuple[Paramete
         node = await documents.resolved(reference)
         parameter = node.read(Parameter, f"a parameter of {entry.place}")
         found[parameter.place, parameter.name] = parameter, node
+    if len(found) > _MAX_PARAMETERS:
+        raise ToolFailed(f"{entry.place} has more than {_MAX_PARAMETERS} parameters.")
     return list(found.values())
 
 
@@ -205,7 +209,7 @@ def _add_body(signature: Signature, body: Node, media_type: str, schema: Schema)
     else:
         argument = take_name("body", set(signature.properties))
         signature.properties[argument] = schema
-        # FastAPI's operations with no input still demand `{}`, which the model need not supply.
+        # An object with no required field is sent as `{}` if the model leaves it out.
         if is_required and (schema.get("type") != "object" or schema.get("required")):
             signature.required.append(argument)
     sent_as = "application/json" if media_type == "*/*" else media_type

@@ -39,6 +39,10 @@ class Operation:
     signature: Signature
     credentials: Credentials
 
+    @property
+    def has_side_effects(self) -> bool:
+        return self.method not in ("GET", "HEAD", "OPTIONS")
+
     async def request(self, arguments: dict[str, Any]) -> Outgoing:
         self._check(arguments)
         given = [

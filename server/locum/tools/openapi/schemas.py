@@ -8,7 +8,8 @@ from locum.tools.openapi.documents import Documents, Node
 
 Schema = dict[str, Any]
 
-MAX_DESCRIPTION = 1000
+MAX_DESCRIPTION = 500
+_MAX_CHOICES = 1000
 _MAX_BYTES = 32_000
 # A schema that is too large is cut off at the next of these depths.
 _DEPTHS = (16, 6, 4, 3, 2, 1, 0)
@@ -41,9 +42,10 @@ class _Inlining:
             identity = id((await self._documents.target(node)).value)
             # Where a schema contains itself, the inner one gets no parts.
             depth = 0 if identity in enclosing else depth
-            node, enclosing = await self._documents.resolved(node), (*enclosing, identity)
+            enclosing = (*enclosing, identity)
+        node = await self._documents.resolved(node)
         schema = _own_keywords(node)
-        self._bytes += len(msgspec.json.encode(schema)) + 16
+        self._bytes += len(msgspec.json.encode([schema, node["required"].value])) + 16
         if self._bytes > _MAX_BYTES:
             raise _TooLarge
         if depth > 0:
@@ -80,6 +82,8 @@ class _Inlining:
 
 def _own_keywords(node: Node) -> Schema:
     schema = {key: part.value for key, part in node.members() if key in _COPIED}
+    if isinstance(schema.get("enum"), list) and len(schema["enum"]) > _MAX_CHOICES:
+        del schema["enum"]
     if isinstance(description := node["description"].value, str) and description:
         schema["description"] = description[:MAX_DESCRIPTION]
     for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):

@@ -1,6 +1,5 @@
 """Each operation of a document becomes a tool."""
 
-import asyncio
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -18,7 +17,6 @@ from locum.tools.openapi.operations import Entry, entries, server_of, signature_
 from locum.tools.openapi.requests import Operation
 from locum.tools.server_tool import MAX_ANSWER_BYTES, ServerTool, ToolFailed, ToolResult, redacting
 
-_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 _MAX_ERROR_CHARACTERS = 2000
 
 
@@ -39,7 +37,6 @@ async def openapi_tools(
         for entry in found:
             if entry.name not in wanted:
                 continue
-            await asyncio.sleep(0)  # a large document must not hold up other runs
             if signature := await signature_of(documents, entry, credentials):
                 server = fetcher.check(config.server_url or server_of(entry.node, entry.path_item, root))
                 _check_origin(server, credentials)
@@ -66,13 +63,14 @@ def _tool(fetcher: Fetcher, entry: Entry, operation: Operation) -> ServerTool:
     function = Function(
         name=redact(entry.name), description=redact(entry.description), parameters=redact(parameters)
     )
-    return ServerTool(function, partial(_call, fetcher, operation), entry.method not in _SAFE_METHODS)
+    return ServerTool(function, partial(_call, fetcher, operation), operation.has_side_effects)
 
 
 async def _call(fetcher: Fetcher, operation: Operation, arguments: dict[str, Any]) -> ToolResult:
-    with redacting(operation.credentials.redact):
-        answer = await fetcher.send(await operation.request(arguments), max_bytes=MAX_ANSWER_BYTES)
-    result = _result(answer, operation.credentials.redact)
+    request, redact = await operation.request(arguments), operation.credentials.redact
+    with redacting(redact, may_have_acted=operation.has_side_effects):
+        answer = await fetcher.send(request, max_bytes=MAX_ANSWER_BYTES)
+    result = _result(answer, redact)
     if not answer.is_success:
         raise ToolFailed(f"Status {answer.status}: {result.text[:_MAX_ERROR_CHARACTERS]}")
     return result

@@ -57,9 +57,17 @@ class _WikiAnswer(Struct):
 async def wikipedia(service: Service, config: WikipediaConfig, query: str) -> list[Hit]:
     edition = replace(service, url=service.url.replace("{language}", config.language))
     asked: dict[str, str | int] = {
-        "action": "query", "format": "json", "formatversion": 2,
-        "generator": "search", "gsrsearch": query, "gsrlimit": config.max_results,
-        "prop": "extracts|info", "exintro": 1, "explaintext": 1, "exlimit": "max", "inprop": "url",
+        "action": "query",
+        "format": "json",
+        "formatversion": 2,
+        "generator": "search",
+        "gsrsearch": query,
+        "gsrlimit": config.max_results,
+        "prop": "extracts|info",
+        "exintro": 1,
+        "explaintext": 1,
+        "exlimit": "max",
+        "inprop": "url",
     }
     answer = service.json(await edition.get("api.php", asked), _WikiAnswer)
     if answer.error:
