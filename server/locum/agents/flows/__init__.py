@@ -1,0 +1,1 @@
+"""The flow architecture: a graph that a user wrote. See docs/flows.md."""
