@@ -96,7 +96,8 @@ async def reached_postgres(data_dir: Path) -> AsyncIterator[str]:
     """The Postgres that another Locum is running in the folder, or else one for as long as the block."""
     with writing_to(data_dir, "LOCUM_DATA_DIR"):
         home = await asyncio.to_thread(_make_home, data_dir)
-        while (is_running := _is_locked(home)) and not _says_ready(home):
+        # Another process is starting it, and no event reaches across.
+        while (is_running := _is_locked(home)) and not _says_ready(home):  # noqa: ASYNC110
             await asyncio.sleep(0.1)
     if is_running:
         yield _url(_socket_path(home))

@@ -1,0 +1,1 @@
+"""`locum import` and `locum export`: objects with their ids, order and times."""

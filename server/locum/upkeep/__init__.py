@@ -1,0 +1,1 @@
+"""`locum backup`, `locum restore` and `locum setup`."""
