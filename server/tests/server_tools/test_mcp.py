@@ -93,6 +93,21 @@ async def test_a_session_outlives_a_cancelled_call_and_an_oversized_answer(tools
     assert (await tools["add"].call({"a": 1, "b": 2})).text == "3"
 
 
+async def test_a_handshake_that_nobody_waits_for_is_given_up():
+    given_up = asyncio.Event()
+
+    @asynccontextmanager
+    async def connect():
+        try:
+            yield await asyncio.Event().wait()
+        finally:
+            given_up.set()
+
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(Sessions(limit=1).client("key", connect).__aenter__(), 0.01)
+    await asyncio.wait_for(given_up.wait(), 30)
+
+
 async def test_sessions_are_bounded_and_end_when_idle(monkeypatch):
     ended = asyncio.Queue()
 

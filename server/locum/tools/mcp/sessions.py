@@ -27,6 +27,10 @@ class _Session:
         self.task = asyncio.create_task(self._hold(connect))
         self.task.add_done_callback(lambda _: self._settled.set())
 
+    @property
+    def is_connected(self) -> bool:
+        return self._client is not None
+
     async def client(self) -> Client:
         await self._settled.wait()
         if self._client is None:
@@ -37,7 +41,7 @@ class _Session:
         if self.expiry:
             self.expiry.cancel()
         self._leaving.set()
-        asyncio.get_running_loop().call_later(_CLOSING_SECONDS if self._client else 0, self.task.cancel)
+        asyncio.get_running_loop().call_later(_CLOSING_SECONDS if self.is_connected else 0, self.task.cancel)
 
     async def _hold(self, connect: Connect) -> None:
         try:
@@ -68,7 +72,7 @@ class Sessions:
         finally:
             session.users -= 1
             if not session.users:
-                delay = IDLE_SECONDS if self._open.get(key) is session else 0
+                delay = IDLE_SECONDS if session.is_connected and self._open.get(key) is session else 0
                 session.expiry = asyncio.get_running_loop().call_later(delay, self._end, key, session)
 
     async def close(self) -> None:

@@ -12,7 +12,6 @@ from jsonpointer import JsonPointerException, resolve_pointer
 
 from locum.outbound.credentials import Credentials
 from locum.outbound.fetch import Fetcher, Outgoing
-from locum.tools.openapi.reading import parsed
 from locum.tools.server_tool import ToolFailed
 
 T = TypeVar("T")
@@ -47,7 +46,14 @@ class Node:
 
 
 async def given_document(spec: dict[str, Any] | str | None) -> Node:
-    return _checked(Node(await asyncio.to_thread(parsed, spec) if isinstance(spec, str) else spec, ""))
+    return _checked(Node(await asyncio.to_thread(_parsed, spec) if isinstance(spec, str) else spec, ""))
+
+
+def _parsed(text: str) -> Any:
+    # Imported here to keep PyYAML out of the start.
+    from locum.tools.openapi.reading import parsed
+
+    return parsed(text)
 
 
 def _checked(root: Node) -> Node:
@@ -106,5 +112,5 @@ class Documents:
             request = Outgoing(url, credentials=self._credentials)
             fetched = await self._fetcher.get(request, max_bytes=MAX_BYTES - self._bytes)
             self._bytes += len(fetched.body)
-            self._loaded[url] = Node(await asyncio.to_thread(parsed, fetched.text), fetched.url)
+            self._loaded[url] = Node(await asyncio.to_thread(_parsed, fetched.text), fetched.url)
         return self._loaded[url]
