@@ -46,6 +46,7 @@ _GLIBC = (
 _VARIABLES = {
     "PATH": "/opt/python/bin:/bin",
     "HOME": "/tmp",
+    "USER": "sandbox",
     "LANG": "C.UTF-8",
     "COLUMNS": "160",
     "PYTHONUTF8": "1",

@@ -8,10 +8,10 @@ from locum.domain.runs import Claim
 from locum.domain.sandboxes import Input, MadeFile
 from locum.store.database import Executor, load
 
+# It takes no lock on the run, since the renewal of leases passes over locked ones.
 _OWNED = """
     SELECT FROM runs WHERE project_id = $1 AND id = $3 AND epoch = $4 AND status = 'in_progress'
         AND EXISTS (SELECT FROM threads WHERE project_id = $1 AND id = $2 FOR KEY SHARE)
-    FOR SHARE
 """
 # If a crash undoes it, no kernel matches the older cell, and only variables are lost.
 _BEGIN_CELL_IF_OWNED = f"""
@@ -67,8 +67,11 @@ async def newest_by_path(db: Executor, project: int, thread_id: str) -> dict[str
 
 
 async def hold(tx: Executor, claim: Claim) -> None:
-    """Keeps the run with its owner, and the thread from being deleted."""
-    if await tx.fetchrow(_OWNED, *_owner(claim)) is None:
+    """Keeps the thread from being deleted, and a later owner's cell from beginning."""
+    query = f"""
+        SELECT FROM sandboxes WHERE project_id = $1 AND thread_id = $2 AND EXISTS ({_OWNED}) FOR NO KEY UPDATE
+    """
+    if await tx.fetchrow(query, *_owner(claim)) is None:
         raise Superseded
 
 

@@ -6,7 +6,8 @@ import psutil
 import pytest
 
 from locum.domain.errors import Superseded
-from locum.store import threads
+from locum.store import claims, threads
+from locum.store.sandboxes import hold
 from tests.embedded.processes import alive, descendants, eventually
 from tests.sandbox.helpers import run, sandboxes
 
@@ -91,3 +92,14 @@ async def test_a_replaced_owner_stores_nothing(interpreter, project):
     with pytest.raises(Superseded):
         await session.run("1", print)
     assert await session.files() == {}
+
+
+async def test_storing_files_does_not_keep_a_lease_from_being_renewed(interpreter, project):
+    claim = await project.claim()
+    await run(interpreter, claim, "")
+    due = "SELECT execute_after FROM pgqueuer WHERE id = (SELECT job_id FROM runs WHERE id = $1)"
+    before = await project.db.fetchval(due, claim.run.id)
+    async with project.db.transaction() as tx:
+        await hold(tx, claim)
+        await claims.renew(project.db, [claim], 6000, 600)
+    assert await project.db.fetchval(due, claim.run.id) > before
