@@ -1,4 +1,4 @@
-"""Real nginx with the shipped configuration, in front of two replicas. Only addresses and paths are changed."""
+"""Real nginx with the shipped configuration, in front of two replicas. Only addresses and paths differ."""
 
 import os
 import shutil

@@ -2,15 +2,15 @@
 
 import logging
 from collections.abc import Awaitable
+from random import getrandbits
 from time import monotonic
 
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
-from locum.domain.ids import new_hex_id
 from locum.telemetry import metrics, traces
 from locum.telemetry.watches import activity, request_id
 
-_METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
+_METHODS: dict[object, str] = {m: m for m in ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")}
 _PROBES = frozenset({"/healthz", "/readyz", "/metrics"})
 # As nginx has it.
 _CLIENT_LEFT = 499
@@ -25,8 +25,9 @@ class Observed:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, status, seconds = monotonic(), _CLIENT_LEFT, 0.0
         headers: list[tuple[bytes, bytes]] = []
-        id = new_hex_id("req_")
-        request_id.set(id)
+        # It is no secret, so it is not worth a system call.
+        name = f"req_{getrandbits(128):032x}"
+        request_id.set(name)
         span = None
         if traces.tracer and f"/{scope['path'].rpartition('/')[2]}" not in _PROBES:
             span = traces.tracer.begin("SERVER", scope["headers"])
@@ -35,15 +36,15 @@ class Observed:
             nonlocal status, seconds, headers
             if message["type"] == "http.response.start":
                 status, seconds = message["status"], monotonic() - began
-                message["headers"] = headers = [*message["headers"], (b"x-request-id", id.encode())]
+                message["headers"] = headers = [*message["headers"], (b"x-request-id", name.encode())]
             return send(message)
 
         try:
             await self._app(scope, receive, noting_status)
         finally:
-            method = str(scope.get("method")) if scope.get("method") in _METHODS else "OTHER"
+            method = _METHODS.get(scope.get("method"), "OTHER")
             route = scope.get("path_template") or "(none)"
-            metrics.responses(method, route, status).observe(seconds or monotonic() - began)
+            metrics.responses.of(method, route, status).observe(seconds or monotonic() - began)
             level = logging.INFO if status >= 400 else logging.DEBUG
             if activity.isEnabledFor(level) and route not in _PROBES:
                 fields = {
@@ -60,6 +61,6 @@ class Observed:
                     "http.request.method": method,
                     "http.route": route,
                     "http.response.status_code": status,
-                    "locum.request.id": id,
+                    "locum.request.id": name,
                 }
                 span.end(f"{method} {route}", attributes, str(status) if status >= 500 else None)

@@ -63,11 +63,13 @@ class Indexer:
             await self._attempt(file)
 
     async def _attempt(self, file: Assignment) -> None:
+        began = time.monotonic()
         try:
-            with metrics.indexing_seconds.time(), traced("index file", {"locum.file.bytes": file.bytes}):
+            with traced("index file", {"locum.file.bytes": file.bytes}):
                 text = await patiently(lambda: self._text(file))
                 prepared = await self._indexes.prepare(text, Chunking(file.max_tokens, file.overlap_tokens))
                 await patiently(lambda: self._complete(file, len(text.encode()), prepared))
+            metrics.indexing.of().observe(time.monotonic() - began)
         except NotFound:
             pass
         except (WorkerCrashed, TimeoutError):
@@ -104,7 +106,7 @@ class Indexer:
                 return
             document = Document(file.id, file.filename, attributes)
             await self._indexes.write(tx, file.project_id, index, document, prepared)
-        metrics.indexed_files["completed"].inc()
+        metrics.indexed_files.of("completed").add(1)
 
     async def _fail(self, file: Assignment, message: str) -> None:
         await self._finish(file, IndexingError("server_error", message))
@@ -114,7 +116,7 @@ class Indexer:
             file.job_id, lambda tx: store_files.finish_if_job_is_current(tx, file.job_id, 0, error)
         )
         if attributes is not None:
-            metrics.indexed_files["failed"].inc()
+            metrics.indexed_files.of("failed").add(1)
 
     async def _count_try(self, job_id: int, change: int) -> None:
         await self._write(job_id, lambda tx: store_files.count_try(tx, job_id, change))

@@ -49,7 +49,8 @@ async def add_up(db: Executor) -> None:
 
 
 _REPORT = f"""
-    SELECT day, projects.name AS project, model, {_SUMS}, sum(prompt_tokens + completion_tokens) AS total_tokens
+    SELECT day, projects.name AS project, model, {_SUMS},
+        sum(prompt_tokens + completion_tokens) AS total_tokens
     FROM (
         SELECT project_id, day, model, {", ".join(_COUNTS)} FROM usage_days
         UNION ALL
@@ -75,7 +76,7 @@ async def by_day(db: Executor, project: int | None, first: date, last: date) -> 
 
 async def project_named(db: Executor, name: str, *, only: int | None) -> int:
     query = "SELECT id FROM projects WHERE name = $1 AND ($2::integer IS NULL OR id = $2)"
-    id: int | None = await db.fetchval(query, name, only)
-    if id is None:
+    project: int | None = await db.fetchval(query, name, only)
+    if project is None:
         raise NotFound(f"No project found with name '{name}'.", param="project")
-    return id
+    return project

@@ -39,15 +39,15 @@ class RunWatch:
         self._began = monotonic()
         self._span = traces.tracer and traces.tracer.begin("INTERNAL")
         self._token = current_run.set(self)
-        metrics.active_runs.inc()
+        metrics.active_runs.of().add(1)
 
     def __exit__(self, *_: object) -> None:
         # The claim has the run as it was last stored, so only the process that ended a run counts it.
         run, spent = self.claim.run, self.claim.spent
-        metrics.active_runs.dec()
+        metrics.active_runs.of().add(-1)
         if run.status in ENDED:
-            metrics.ended_runs[run.status].inc()
-        error = run.last_error and run.last_error.code
+            metrics.runs.of(run.status).add(1)
+        error = run.last_error.code if run.last_error else None
         level = logging.INFO if error else logging.DEBUG
         if activity.isEnabledFor(level):
             fields = {
@@ -72,7 +72,7 @@ class RunWatch:
         """For the current run, when a message's first text goes out."""
         if (watch := current_run.get()) and watch.model and not watch._has_spoken:
             watch._has_spoken = True
-            metrics.of_model(watch.model.name).first_token.observe(monotonic() - watch._began)
+            metrics.first_token.of(metrics.model_label(watch.model.name)).observe(monotonic() - watch._began)
 
 
 class Named(Protocol):
@@ -104,14 +104,14 @@ class CallWatch:
     def __exit__(self, failure: Failure, *_: object) -> None:
         _current_call.reset(self._token)
         name, usage = self._model.name, self.usage
-        series = metrics.of_model(name)
+        label = metrics.model_label(name)
         error = "Refused" if self.has_failed else _error_type(failure)
-        durations = series.failed if error else series.cancelled if failure else series.completed
-        durations.observe(monotonic() - self._began - self.waited)
-        series.queue_wait.observe(self.waited)
+        outcome = "failed" if error else "cancelled" if failure else "completed"
+        metrics.model_calls.of(label, outcome).observe(monotonic() - self._began - self.waited)
+        metrics.queue_wait.of(label).observe(self.waited)
         if usage:
-            series.prompt_tokens.inc(max(usage.prompt_tokens, 0))
-            series.completion_tokens.inc(max(usage.completion_tokens, 0))
+            metrics.tokens.of(label, "prompt").add(max(usage.prompt_tokens, 0))
+            metrics.tokens.of(label, "completion").add(max(usage.completion_tokens, 0))
         if self._span:
             attributes: traces.Attributes = {
                 "gen_ai.operation.name": "chat",
@@ -134,10 +134,11 @@ class CallWatch:
 def waiting_for_model() -> Iterator[None]:
     """A call may stand in more than one line, and its waits are added up."""
     began = monotonic()
+    metrics.waiting_calls.of().add(1)
     try:
-        with metrics.waiting_calls.track_inprogress():
-            yield
+        yield
     finally:
+        metrics.waiting_calls.of().add(-1)
         if call := _current_call.get():
             call.waited += monotonic() - began
 

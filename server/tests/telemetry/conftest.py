@@ -16,12 +16,15 @@ def collector():
 
 
 @pytest.fixture(scope="session")
-def watched_server(cluster, shared_model, collector):
+def embeddings():
+    with embeddings_server() as embeddings:
+        yield embeddings
+
+
+@pytest.fixture(scope="session")
+def watched_server(cluster, shared_model, collector, embeddings):
     """Traces, logs every request as JSON, and asks its model one thing at a time."""
-    with (
-        embeddings_server() as embeddings,
-        pytest.MonkeyPatch.context() as variables,
-    ):
+    with pytest.MonkeyPatch.context() as variables:
         variables.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url)
         variables.setenv("OTEL_BSP_SCHEDULE_DELAY", "50")
         settings = {"database_url": cluster.migrated_database(), "model_url": shared_model.url}

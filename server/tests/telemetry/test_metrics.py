@@ -57,17 +57,23 @@ def test_the_wait_for_a_busy_model_is_measured(server, client, model):
     assert after("first_token_seconds_sum") - before("first_token_seconds_sum") >= 3 * held
 
 
-def test_indexing_is_counted_and_traced(server, client, collector):
+def test_indexing_is_counted_and_traced(server, client, collector, embeddings):
     before = Scrape(server)
     files = [("good.txt", b"Pumps move water."), ("bad.pdf", b"%PDF-1.7 and nothing more")]
     ids = [client.files.create(file=file, purpose="assistants").id for file in files]
-    client.vector_stores.create(file_ids=ids)
+    gate = embeddings.hold("Pumps")
+    store = client.vector_stores.create(file_ids=ids)
+    assert Scrape(server)("indexing_backlog_files") >= 1
+    gate.open()
+    # Extraction gets only the CPU that nothing else wants, so this polls gently.
+    while client.vector_stores.retrieve(store.id).status == "in_progress":
+        time.sleep(0.25)
     eventually(lambda: Scrape(server)("indexing_backlog_files") == 0)
     after = Scrape(server)
     assert "\nlocum_indexing_backlog_files 0" in after.text
     for status in ("completed", "failed"):
         assert after("indexed_files_total", status=status) - before("indexed_files_total", status=status) == 1
-    assert after("indexing_seconds_count") - before("indexing_seconds_count") == 2
+    assert after("indexing_seconds_count") - before("indexing_seconds_count") == 1
     eventually(lambda: "index file" in collector.spans())
 
 
@@ -80,8 +86,8 @@ def test_clients_cannot_add_labels(server):
 
 
 def test_the_models_with_a_label_are_bounded():
-    series = {metrics.of_model(f"model {number}").queue_wait for number in range(5 * metrics.MAX_MODELS)}
-    assert len(series) <= metrics.MAX_MODELS + 1
+    labels = {metrics.model_label(f"model {number}") for number in range(5 * metrics.MAX_MODELS)}
+    assert len(labels) <= metrics.MAX_MODELS + 1
 
 
 def test_any_worker_answers_for_all_and_a_dead_ones_counts_stay(start_server, model):

@@ -196,12 +196,14 @@ async def test_adding_up_changes_no_report_even_when_replicas_do_it_at_once(db):
 
 async def test_a_run_on_two_models_counts_once_and_one_stored_ended_not_at_all(db):
     await db.execute(
-        "INSERT INTO threads (created_at, project_id, id, metadata, tool_resources) VALUES (1, 1, 't', '{}', '{}')"
+        """INSERT INTO threads (created_at, project_id, id, metadata, tool_resources)
+        VALUES (1, 1, 't', '{}', '{}')"""
     )
     await db.execute(
         """INSERT INTO runs (created_at, project_id, thread_id, assistant_id, status, settings, resources,
             metadata, usage_by_model, id, ended_at)
-        SELECT 1, 1, 't', 'a', 'completed', '{}', '{}', '{}', $1, * FROM (VALUES ('old', 1), ('new', NULL)) v""",
+        SELECT 1, 1, 't', 'a', 'completed', '{}', '{}', '{}', $1, *
+        FROM (VALUES ('old', 1), ('new', NULL)) v""",
         {"failed over": Usage(), "small": Usage.of(1, 1), "large": Usage.of(5, 5)},
     )
     for statement in ("UPDATE runs SET ended_at = 2", "UPDATE runs SET ended_at = 2", "DELETE FROM threads"):
