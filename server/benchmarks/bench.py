@@ -1,8 +1,6 @@
 """What a measure works with: the sizes, the scripted models, and servers that start afresh."""
 
 import asyncio
-import os
-import sys
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
@@ -12,7 +10,7 @@ from statistics import median
 from typing import Any, TypeVar
 
 from benchmarks.client import Client
-from benchmarks.processes import Launch, Tree, free_port, running
+from benchmarks.processes import Tree, free_port, module_launch, running
 from benchmarks.script import Language
 from benchmarks.servers.base import Server, Site
 from benchmarks.servers.locum import Locum
@@ -34,6 +32,7 @@ class Sizes:
     samples: int = _size(60, "timed requests in a round")
     history: int = _size(200, "earlier messages for the first token")
     long_thread: int = _size(10_000, "messages in the long thread")
+    listed: int = _size(1_000_000, "messages in the long list; a tenth as many threads")
     stored_turns: int = _size(100, "turns whose storage is measured; Locum also takes ten times as many")
     chunks: int = _size(5000, "chunks in the small store")
     many_chunks: int = _size(100_000, "chunks in the large store")
@@ -66,7 +65,7 @@ class Bench:
     async def start(self, kind: type[S], site: Site, database: Tree) -> AsyncIterator[S]:
         async with (
             running(await kind.launch(site), site.folder) as (process, seconds),
-            aclosing(Client(f"http://127.0.0.1:{site.port}/v1")) as http,
+            aclosing(Client(f"http://127.0.0.1:{site.port}{kind.base_path}")) as http,
         ):
             yield kind(site, http, self.language, process, database, seconds)
 
@@ -79,9 +78,11 @@ class Bench:
             yield server
 
     @asynccontextmanager
-    async def side_by_side(self) -> AsyncIterator[list[Server]]:
+    async def side_by_side(self, able: Callable[..., S]) -> AsyncIterator[list[S]]:
+        """The servers that are of this class."""
+        kinds: list[Any] = [kind for kind in self.kinds if able in kind.__mro__]
         async with AsyncExitStack() as stack:
-            yield [await stack.enter_async_context(self.fresh(kind)) for kind in self.kinds]
+            yield [await stack.enter_async_context(self.fresh(kind)) for kind in kinds]
 
     async def rounds(self, trials: Mapping[str, Callable[[], Awaitable[T]]]) -> dict[str, list[T]]:
         """The trials take turns, so that a busy spell hits all alike. The first round only warms up."""
@@ -106,8 +107,7 @@ async def in_lanes(count: int, lane: Callable[[], Coroutine[None, None, T]]) -> 
 async def open_bench(sizes: Sizes, peers: Sequence[type[Server]]) -> AsyncIterator[Bench]:
     language, port = await Language.load(), free_port()
     url = f"http://127.0.0.1:{port}/v1"
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
-    launch = Launch([sys.executable, "-m", "benchmarks.model", str(port)], environment, f"{url}/models")
+    launch = module_launch("benchmarks.model", [str(port)], port)
     with tempfile.TemporaryDirectory(prefix="bench-model-") as folder:
         async with running(launch, Path(folder)), aclosing(Client(url)) as model:
             yield Bench(sizes, peers, language, model)

@@ -42,12 +42,12 @@ class Client:
         async with self.request("POST", path, json=body) as response:
             return msgspec.json.decode(await response.read())
 
-    async def stream(self, path: str, **body: Any) -> AsyncIterator[Json]:
+    async def stream(self, path: str, **body: Any) -> AsyncIterator[Any]:
         """The data of each server-sent event."""
         async with self.request("POST", path, json={**body, "stream": True}) as response:
             unfinished = b""
             async for received in response.content.iter_any():
                 *lines, unfinished = (unfinished + received).split(b"\n")
                 for line in lines:
-                    if line.startswith(b"data: {"):
+                    if line.startswith((b"data: {", b"data: [{")):
                         yield msgspec.json.decode(line[5:])

@@ -41,7 +41,11 @@ class _Models:
         )
         if body.get("tools") and messages[-1]["role"] != "tool":
             name = body["tools"][0]["function"]["name"]
-            function = {"name": name, "arguments": _ARGUMENTS[name]}
+            query = {"query": "".join(self._language.answer(Question(tokens=10)))}
+            function = {
+                "name": name,
+                "arguments": _ARGUMENTS.get(name) or msgspec.json.encode(query).decode(),
+            }
             call = {"index": 0, "id": "call_1", "type": "function", "function": function}
             await response.write_eof(event({"tool_calls": [call]}) + ending(1, "tool_calls"))
             return response

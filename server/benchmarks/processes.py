@@ -1,7 +1,9 @@
 """Starts HTTP servers as child processes, and reads what a tree of processes uses."""
 
 import asyncio
+import os
 import socket
+import sys
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -45,6 +47,14 @@ class Launch:
     arguments: Sequence[str | Path]
     environment: Mapping[str, str]
     ready_url: str
+
+
+def module_launch(module: str, arguments: Sequence[str], port: int) -> Launch:
+    """One of the benchmarks' own servers."""
+    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
+    return Launch(
+        [sys.executable, "-m", module, *arguments], environment, f"http://127.0.0.1:{port}/v1/models"
+    )
 
 
 def free_port() -> int:

@@ -11,6 +11,7 @@ from typing import Literal
 import psutil
 
 from benchmarks.servers.locum import Locum
+from benchmarks.servers.relay import Relay
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, "<": operator.lt}
 _LABEL_WIDTH = 66
@@ -29,18 +30,18 @@ class Row:
 
     def line(self, names: Sequence[str]) -> str:
         figures = self.figures if isinstance(self.figures, dict) else {Locum.name: self.figures}
-        peers = [figure for name, figure in figures.items() if name != Locum.name]
+        peers = [figure for name, figure in figures.items() if name not in (Locum.name, Relay.name)]
         judged: float | None = figures[Locum.name]
         ratio = goal = verdict = ""
         if self.best:
             rival = (max if self.best == "highest" else min)(peers, default=0)
             judged = figures[Locum.name] / rival if rival > 0 else None
-            ratio = "" if judged is None else f"{_number(judged)}x"
+            ratio = "" if judged is None else f"{number(judged)}x"
         if self.target and judged is not None:
             sign, bound = self.target
             goal = f"{sign} {bound:.3g}{'x' if self.best else ''}"
             verdict = "pass" if _COMPARISONS[sign](judged, bound) else "MISS"
-        cells = [_number(figures[name]) if name in figures else "" for name in names]
+        cells = [number(figures[name]) if name in figures else "" for name in names]
         return _line(self.label, [*cells, ratio, goal, verdict])
 
 
@@ -59,7 +60,7 @@ def _processor() -> str:
     return named[1] if named else platform.machine()
 
 
-def _number(figure: float) -> str:
+def number(figure: float) -> str:
     return f"{figure:,.0f}" if abs(figure) >= 100 else f"{figure:.3g}"
 
 

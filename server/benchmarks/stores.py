@@ -11,14 +11,13 @@ import aiohttp
 from benchmarks.bench import in_lanes
 from benchmarks.client import Json
 from benchmarks.processes import BenchmarkError
-from benchmarks.servers.base import Server
+from benchmarks.servers.base import RESULTS, ToolServer
 
-RESULTS = 10
 _UPLOADS_AT_ONCE = 4
 _POLL_SECONDS = 0.1
 
 
-async def upload(server: Server, name: str, content: bytes | AsyncIterator[bytes]) -> str:
+async def upload(server: ToolServer, name: str, content: bytes | AsyncIterator[bytes]) -> str:
     form = aiohttp.FormData({"purpose": "assistants"})
     form.add_field("file", content, filename=name, content_type="text/plain")
     async with server.http.request("POST", "/files", data=form) as response:
@@ -27,13 +26,13 @@ async def upload(server: Server, name: str, content: bytes | AsyncIterator[bytes
 
 @dataclass(frozen=True)
 class Store:
-    server: Server
-    path: str
+    server: ToolServer
+    id: str
     indexing_seconds: float
 
     @classmethod
     async def load(
-        cls, server: Server, files: Iterable[tuple[str, Mapping[str, int]]], **options: Json
+        cls, server: ToolServer, files: Iterable[tuple[str, Mapping[str, int]]], **options: Json
     ) -> Self:
         """Names the files 0.txt, 1.txt and so on. The clock starts with the first upload."""
         waiting = enumerate(files)
@@ -46,18 +45,21 @@ class Store:
                 added += 1
             return added
 
-        path = f"/vector_stores/{(await server.http.post('/vector_stores', name='benchmark'))['id']}"
+        store_id = (await server.http.post("/vector_stores", name="benchmark"))["id"]
+        path = f"/vector_stores/{store_id}"
         began = time.perf_counter()
         added = sum(await in_lanes(_UPLOADS_AT_ONCE, lane))
         while (counts := (await server.http.get(path))["file_counts"])["in_progress"]:  # noqa: ASYNC110
             await asyncio.sleep(_POLL_SECONDS)
         if counts["completed"] != added:
             raise BenchmarkError(f"{server.name} did not index all {added} files: {counts}")
-        return cls(server, path, time.perf_counter() - began)
+        return cls(server, store_id, time.perf_counter() - began)
 
     async def search(self, query: str, **options: Any) -> list[Json]:
         options = {"max_num_results": RESULTS, **self.server.hybrid_search, **options}
-        return list((await self.server.http.post(f"{self.path}/search", query=query, **options))["data"])
+        return list(
+            (await self.server.http.post(f"/vector_stores/{self.id}/search", query=query, **options))["data"]
+        )
 
 
 def text_of(hit: Json) -> str:

@@ -8,10 +8,9 @@ from functools import partial
 from statistics import median
 
 from benchmarks.bench import Bench, in_lanes, medians
-from benchmarks.processes import BenchmarkError
 from benchmarks.report import Row
 from benchmarks.script import TOKENS, Question
-from benchmarks.servers.base import Server, checked
+from benchmarks.servers.base import Server
 from benchmarks.servers.locum import Locum
 
 _LONG_ANSWER = 1000
@@ -21,7 +20,7 @@ _SETTLING_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
-class _Cost:
+class Cost:
     turns_a_second: float
     server_ms: float
     database_ms: float
@@ -33,11 +32,10 @@ class _Cost:
 
 async def turns(bench: Bench) -> AsyncIterator[Row]:
     """A turn makes a thread, adds a message and streams an answer."""
-    async with bench.side_by_side() as servers:
+    async with bench.side_by_side(Server) as servers:
         costs = await bench.rounds({each.name: partial(_fresh_turns, bench, each) for each in servers})
     rate = medians(costs, lambda cost: 1000 / cost.cpu_ms)
-    yield Row(f"Turns per CPU second, {bench.sizes.at_once} at once", rate, (">=", 5), "highest")
-    yield Row("  against the further goal", rate, (">=", 10), "highest")
+    yield Row(f"Turns per CPU second, {bench.sizes.at_once} at once", rate, (">=", 10), "highest")
     yield Row("  server CPU a turn, ms", medians(costs, lambda cost: cost.server_ms), best="lowest")
     yield Row("  database CPU a turn, ms", medians(costs, lambda cost: cost.database_ms), best="lowest")
     yield Row("Turns a second", medians(costs, lambda cost: cost.turns_a_second), best="highest")
@@ -52,7 +50,7 @@ async def tokens(bench: Bench) -> AsyncIterator[Row]:
         return 1000 * (long.cpu_ms - short.cpu_ms) / (count - 1)
 
     paces = (("sent at once", _LONG_ANSWER, 0, 1 / 10), (f"{_PAUSE_MS} ms apart", TOKENS, _PAUSE_MS, 1 / 3))
-    async with bench.side_by_side() as servers:
+    async with bench.side_by_side(Server) as servers:
         for pace, count, pause_ms, bound in paces:
             costs = await bench.rounds(
                 {each.name: partial(further, each, count, pause_ms) for each in servers}
@@ -62,26 +60,11 @@ async def tokens(bench: Bench) -> AsyncIterator[Row]:
             )
 
 
-async def function_call(bench: Bench) -> AsyncIterator[Row]:
-    """The model calls a function, gets its result, and answers."""
-
-    async def turn() -> None:
-        question = Question()
-        answer = locum.ask(await locum.new_thread(), str(question), with_function=True)
-        if (await checked(answer, bench.language.answer(question))).messages_read != 3:
-            raise BenchmarkError("The model did not get the question, the call and its result.")
-
-    async with bench.fresh(Locum) as locum:
-        load = partial(_under_load, locum, turn, bench.sizes.at_once, bench.sizes.seconds / 2)
-        costs = await bench.rounds({locum.name: load})
-    yield Row("Turns with a function call, per CPU second", medians(costs, lambda cost: 1000 / cost.cpu_ms))
-
-
 async def long_thread(bench: Bench) -> AsyncIterator[Row]:
     """A thread far longer than the model's window, against one that just fills it."""
 
-    async def one_by_one(thread: str) -> _Cost:
-        return await _under_load(locum, lambda: locum.turn(Question(), thread), 1, bench.sizes.seconds / 3)
+    async def one_by_one(thread: str) -> Cost:
+        return await under_load(locum, lambda: locum.turn(Question(), thread), 1, bench.sizes.seconds / 3)
 
     history = bench.language.history(bench.sizes.long_thread)
     async with bench.fresh(Locum) as locum:
@@ -96,14 +79,14 @@ async def long_thread(bench: Bench) -> AsyncIterator[Row]:
 
 async def _fresh_turns(
     bench: Bench, server: Server, count: int = TOKENS, pause_ms: int = 0, *, share: float = 1
-) -> _Cost:
+) -> Cost:
     at_once, seconds = bench.sizes.at_once, bench.sizes.seconds * share
-    return await _under_load(server, lambda: server.turn(Question(count, pause_ms)), at_once, seconds)
+    return await under_load(server, lambda: server.turn(Question(count, pause_ms)), at_once, seconds)
 
 
-async def _under_load(
+async def under_load(
     server: Server, turn: Callable[[], Awaitable[object]], at_once: int, seconds: float
-) -> _Cost:
+) -> Cost:
     async def lane() -> int:
         done = 0
         while not done or time.perf_counter() - began < seconds:
@@ -118,4 +101,4 @@ async def _under_load(
     elapsed = time.perf_counter() - began
     await asyncio.sleep(_SETTLING_SECONDS)
     used = [1000 * (tree.cpu_seconds() - start) / done for tree, start in zip(trees, before, strict=True)]
-    return _Cost(done / elapsed, *used)
+    return Cost(done / elapsed, *used)

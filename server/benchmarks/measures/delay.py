@@ -13,8 +13,8 @@ from benchmarks.bench import Bench, medians
 from benchmarks.client import KEY
 from benchmarks.processes import BenchmarkError
 from benchmarks.report import Row
-from benchmarks.script import MODEL, Question
-from benchmarks.servers.base import Server, checked
+from benchmarks.script import Question
+from benchmarks.servers.base import Server, ask_model, checked
 from benchmarks.servers.locum import Locum
 
 # Each turn lengthens its thread, so a thread with a history serves only so many.
@@ -25,7 +25,7 @@ _DIRECT = "direct"
 async def first_token(bench: Bench) -> AsyncIterator[Row]:
     """From sending the message to the first token, less the same for the model when asked directly."""
     histories = ((0, "fresh thread"), (bench.sizes.history, f"{bench.sizes.history} earlier messages"))
-    async with bench.side_by_side() as servers:
+    async with bench.side_by_side(Server) as servers:
         for earlier, case in histories:
             trials = {each.name: partial(_waits, bench, each, earlier) for each in servers}
             trials[_DIRECT] = partial(_direct_waits, bench, earlier)
@@ -71,12 +71,9 @@ async def _waits(bench: Bench, server: Server, earlier: int) -> list[float]:
 
 
 async def _direct_waits(bench: Bench, earlier: int) -> list[float]:
-    async def ask(question: Question) -> AsyncIterator[str]:
-        messages = [*history, {"role": "user", "content": str(question)}]
-        async for event in bench.model.stream("/chat/completions", model=MODEL, messages=messages):
-            for choice in event["choices"]:
-                yield choice["delta"].get("content", "")
-
     history = bench.language.history(earlier)
     questions = [Question() for _ in range(bench.sizes.samples)]
-    return [(await checked(ask(each), bench.language.answer(each))).first_token_seconds for each in questions]
+    replies = [
+        await checked(ask_model(bench.model, history, str(q)), bench.language.answer(q)) for q in questions
+    ]
+    return [reply.first_token_seconds for reply in replies]

@@ -13,6 +13,7 @@ from benchmarks.report import Row
 from benchmarks.script import Question
 from benchmarks.servers.base import Server, Site
 from benchmarks.servers.locum import Locum
+from benchmarks.servers.relay import Relay
 
 _SIZE = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
 _IDLE_SECONDS = 0.5
@@ -32,8 +33,8 @@ async def start(bench: Bench) -> AsyncIterator[Row]:
     async with AsyncExitStack() as stack:
         places = {kind: await stack.enter_async_context(bench.site(kind.name)) for kind in bench.kinds}
         starts = await bench.rounds({kind.name: partial(once, kind, *places[kind]) for kind in places})
-    yield Row("Start to ready, s", medians(starts, lambda found: found[0]), best="lowest")
-    yield Row("Idle memory, MiB", medians(starts, lambda found: found[1]), best="lowest")
+    yield Row("Start to ready, s", medians(starts, lambda found: found[0]), ("<=", 1), "lowest")
+    yield Row("Idle memory, MiB", medians(starts, lambda found: found[1]), ("<=", 1), "lowest")
 
 
 async def storage(bench: Bench) -> AsyncIterator[Row]:
@@ -42,7 +43,7 @@ async def storage(bench: Bench) -> AsyncIterator[Row]:
     Only Locum takes the long thread: a peer whose storage grows with the square of the turns needs minutes.
     """
     count = bench.sizes.stored_turns
-    short = {kind.name: await _stored(bench, kind, count) for kind in bench.kinds}
+    short = {kind.name: await _stored(bench, kind, count) for kind in bench.kinds if kind is not Relay}
     long = await _stored(bench, Locum, 10 * count)
     yield Row(f"Stored a turn on a thread of {count:,} turns, kB", short, ("<", 4.9))
     yield Row(f"Stored a turn on a thread of {10 * count:,} turns, kB", long, ("<", 6))

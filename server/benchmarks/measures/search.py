@@ -16,9 +16,9 @@ from benchmarks.client import Json
 from benchmarks.corpus import CHUNKING, GROUPS, PASSAGES_A_FILE, Corpus
 from benchmarks.processes import BenchmarkError
 from benchmarks.report import Row
-from benchmarks.servers.base import Server
+from benchmarks.servers.base import RESULTS, ToolServer
 from benchmarks.servers.locum import Locum
-from benchmarks.stores import RESULTS, Store, text_of
+from benchmarks.stores import Store, text_of
 
 _XQUAD_TARGETS = {"en": 0.96, "de": 0.93, "zh": 0.93}
 _VECTORS_ONLY = {"hybrid_search": {"embedding_weight": 1, "text_weight": 0}}
@@ -47,7 +47,7 @@ async def speed(bench: Bench) -> AsyncIterator[Row]:
     """The same files, chunk size and scripted embedder. Indexing is timed once, after a small warm-up."""
     corpus = Corpus(bench.language, bench.sizes.chunks, seed=1)
     stores, embedded = {}, {}
-    async with bench.side_by_side() as servers:
+    async with bench.side_by_side(ToolServer) as servers:
         for server in servers:
             await _load(server, Corpus(bench.language, 4 * PASSAGES_A_FILE, seed=0))
             before = (await bench.model.get("/status"))["embedded"]
@@ -83,7 +83,7 @@ async def scale(bench: Bench) -> AsyncIterator[Row]:
         )
 
 
-async def _load(server: Server, corpus: Corpus) -> Store:
+async def _load(server: ToolServer, corpus: Corpus) -> Store:
     return await Store.load(server, corpus.files(), chunking_strategy=CHUNKING)
 
 

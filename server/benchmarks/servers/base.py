@@ -9,7 +9,9 @@ from typing import ClassVar
 
 from benchmarks.client import Client, Json
 from benchmarks.processes import BenchmarkError, Launch, Tree
-from benchmarks.script import Language, Question
+from benchmarks.script import MODEL, Language, Question
+
+RESULTS = 10
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,7 @@ class Reply:
 @dataclass
 class Server(ABC):
     name: ClassVar[str]
-    # What a search request must add to be hybrid.
-    hybrid_search: ClassVar[Json] = {}
+    base_path: ClassVar[str] = "/v1"
 
     site: Site
     http: Client
@@ -57,6 +58,26 @@ class Server(ABC):
     async def turn(self, question: Question, thread: str | None = None) -> Reply:
         thread = thread or await self.new_thread()
         return await checked(self.ask(thread, str(question)), self.language.answer(question))
+
+
+class ToolServer(Server):
+    """A server with functions and vector stores."""
+
+    # What a search request must add to be hybrid.
+    hybrid_search: ClassVar[Json] = {}
+
+    @abstractmethod
+    def ask_with_function(self, thread: str, question: str) -> AsyncIterator[str]: ...
+
+    @abstractmethod
+    def ask_with_search(self, store: str, thread: str, question: str) -> AsyncIterator[str]: ...
+
+
+async def ask_model(http: Client, history: Sequence[Json], question: str) -> AsyncIterator[str]:
+    messages = [*history, {"role": "user", "content": question}]
+    async for event in http.stream("/chat/completions", model=MODEL, messages=messages):
+        for choice in event["choices"]:
+            yield choice["delta"].get("content", "")
 
 
 async def checked(answer: AsyncIterator[str], expected: list[str]) -> Reply:

@@ -7,13 +7,13 @@ from collections.abc import AsyncIterator, Sequence
 from benchmarks.client import KEY, Json
 from benchmarks.processes import BenchmarkError, Launch
 from benchmarks.script import EMBEDDER, FUNCTION, MODEL
-from benchmarks.servers.base import Server, Site
+from benchmarks.servers.base import RESULTS, Site, ToolServer
 from locum.embedded.programs import cache_dir
 
 COMMAND = (sys.executable, "-m", "locum")
 
 
-class Locum(Server):
+class Locum(ToolServer):
     name = "Locum"
     _assistant: str | None = None
 
@@ -29,20 +29,35 @@ class Locum(Server):
     async def new_thread(self, history: Sequence[Json] = ()) -> str:
         return str((await self.http.post("/threads", messages=history))["id"])
 
-    async def ask(self, thread: str, question: str, *, with_function: bool = False) -> AsyncIterator[str]:
+    def ask(self, thread: str, question: str) -> AsyncIterator[str]:
+        return self._answer(self._run(thread, question))
+
+    async def ask_with_function(self, thread: str, question: str) -> AsyncIterator[str]:
+        tools = [{"type": "function", "function": {"name": FUNCTION}}]
+        *_, run = [event async for event in self._run(thread, question, tools=tools)]
+        (call,) = run["required_action"]["submit_tool_outputs"]["tool_calls"]
+        path = f"/threads/{thread}/runs/{run['id']}/submit_tool_outputs"
+        events = self.http.stream(path, tool_outputs=[{"tool_call_id": call["id"], "output": "42"}])
+        async for text in self._answer(events):
+            yield text
+
+    def ask_with_search(self, store: str, thread: str, question: str) -> AsyncIterator[str]:
+        tools = [{"type": "file_search", "file_search": {"max_num_results": RESULTS}}]
+        resources = {"file_search": {"vector_store_ids": [store]}}
+        return self._answer(self._run(thread, question, tools=tools, tool_resources=resources))
+
+    async def _run(self, thread: str, question: str, **options: object) -> AsyncIterator[Json]:
         await self.http.post(f"/threads/{thread}/messages", role="user", content=question)
         path = f"/threads/{thread}/runs"
-        body: Json = {"assistant_id": await self.assistant()}
-        if with_function:
-            tools = [{"type": "function", "function": {"name": FUNCTION}}]
-            *_, run = [event async for event in self.http.stream(path, **body, tools=tools)]
-            (call,) = run["required_action"]["submit_tool_outputs"]["tool_calls"]
-            path = f"{path}/{run['id']}/submit_tool_outputs"
-            body = {"tool_outputs": [{"tool_call_id": call["id"], "output": "42"}]}
+        async for event in self.http.stream(path, assistant_id=await self.assistant(), **options):
+            yield event
+
+    async def _answer(self, events: AsyncIterator[Json]) -> AsyncIterator[str]:
         event: Json = {}
-        async for event in self.http.stream(path, **body):
+        async for event in events:
             if event.get("object") == "thread.message.delta":
-                yield event["delta"]["content"][0]["text"]["value"]
+                text = event["delta"]["content"][0]["text"]
+                yield "" if text.get("annotations") else text["value"]
         if (event.get("object"), event.get("status")) != ("thread.run", "completed"):
             raise BenchmarkError(f"Locum's run ended with {event}")
 

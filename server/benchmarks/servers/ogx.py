@@ -1,8 +1,6 @@
 """OGX, through the Responses and Conversations APIs."""
 
-import hashlib
 import json
-import sys
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from string import Template
@@ -12,11 +10,9 @@ from yarl import URL
 
 from benchmarks.client import Json
 from benchmarks.processes import BenchmarkError, Launch
-from benchmarks.script import DIMENSION, EMBEDDER, MODEL
-from benchmarks.servers.base import Server, Site
-from locum.embedded.files import lock
-from locum.embedded.programs import cache_dir, install
-from locum.embedded.supervisor import Command, run
+from benchmarks.script import DIMENSION, EMBEDDER, FUNCTION, MODEL
+from benchmarks.servers.base import RESULTS, Site, ToolServer
+from benchmarks.servers.peers import confined, installed
 
 _LOCK_FILE = Path(__file__).with_suffix(".lock")
 _CONFIG = Path(__file__).with_suffix(".yaml")
@@ -26,25 +22,15 @@ _VOCABULARY = "lib/python3.12/site-packages/llama_index/core/_static/tiktoken_ca
 _ITEMS_A_TURN = 20
 
 
-class Ogx(Server):
+class Ogx(ToolServer):
     name = "OGX"
     hybrid_search: ClassVar[Json] = {"search_mode": "hybrid"}
 
     @classmethod
     async def launch(cls, site: Site) -> Launch:
-        home = await _installed()
+        home = await installed(_LOCK_FILE, _VOCABULARY_WHEEL)
         (site.folder / "config.yaml").write_text(_config(site))
-        # Whatever it sends to another host goes to the scripted model instead, which refuses it.
-        dead_end = str(URL(site.model_url).origin())
-        environment = {
-            "HOME": str(site.folder),
-            "PATH": str(home / "bin"),
-            "HTTP_PROXY": dead_end,
-            "HTTPS_PROXY": dead_end,
-            "NO_PROXY": "127.0.0.1",
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "DO_NOT_TRACK": "1",
-            "OTEL_SDK_DISABLED": "true",
+        environment = confined(site, home) | {
             "OGX_LOGGING": "all=warning",
             "TIKTOKEN_CACHE_DIR": str(home / _VOCABULARY),
         }
@@ -59,10 +45,27 @@ class Ogx(Server):
                 pass
         return thread
 
-    async def ask(self, thread: str, question: str | Sequence[Json]) -> AsyncIterator[str]:
-        events = self.http.stream("/responses", model=f"openai/{MODEL}", conversation=thread, input=question)
+    def ask(self, thread: str, question: str | Sequence[Json]) -> AsyncIterator[str]:
+        return self._answer(conversation=thread, input=question)
+
+    async def ask_with_function(self, thread: str, question: str) -> AsyncIterator[str]:
+        tools = [{"type": "function", "name": FUNCTION, "parameters": {"type": "object", "properties": {}}}]
+        *_, end = [event async for event in self._events(conversation=thread, input=question, tools=tools)]
+        (call,) = (item for item in end["response"]["output"] if item["type"] == "function_call")
+        output = {"type": "function_call_output", "call_id": call["call_id"], "output": "42"}
+        async for text in self._answer(conversation=thread, input=[output], tools=tools):
+            yield text
+
+    def ask_with_search(self, store: str, thread: str, question: str) -> AsyncIterator[str]:
+        tool = {"type": "file_search", "vector_store_ids": [store], "max_num_results": RESULTS}
+        return self._answer(conversation=thread, input=question, tools=[tool])
+
+    def _events(self, **body: object) -> AsyncIterator[Json]:
+        return self.http.stream("/responses", model=f"openai/{MODEL}", **body)
+
+    async def _answer(self, **body: object) -> AsyncIterator[str]:
         event: Json = {}
-        async for event in events:
+        async for event in self._events(**body):
             if event.get("type") == "response.output_text.delta":
                 yield event["delta"]
         if event.get("type") != "response.completed":
@@ -79,24 +82,3 @@ def _config(site: Site) -> str:
         dimension=DIMENSION,
         port=site.port,
     )
-
-
-async def _installed() -> Path:
-    home = cache_dir() / "peers" / f"ogx-{hashlib.sha256(_LOCK_FILE.read_bytes()).hexdigest()[:12]}"
-    finished = home / ".installed"
-    async with lock(home.with_suffix(".lock")):
-        if not finished.exists():
-            print(f"Installing OGX into {home} (first use only)", file=sys.stderr)
-            python = await install("python-3.12", ["python 3.12.*"]) / "python3.12"
-            await _uv(home, "venv", "--clear", "--python", python, home)
-            packages = ("--no-deps", "--compile-bytecode", "-r", _LOCK_FILE, _VOCABULARY_WHEEL)
-            await _uv(home, "pip", "install", "--python", home, *packages)
-            finished.touch()
-    return home
-
-
-async def _uv(home: Path, *arguments: str | Path) -> None:
-    command = Command(
-        [sys.executable, "-m", "uv", "--system-certs", *arguments], home.parent, home.with_suffix(".log")
-    )
-    await run(command, "Could not install OGX.")
