@@ -30,7 +30,8 @@ class WorkerCrashed(LocumError):
 class Workers:
     """Processes start on first use, keep their module state between calls, and leave when idle."""
 
-    def __init__(self, count: int, *, memory_bytes: int | None = None) -> None:
+    def __init__(self, count: int, *, memory_bytes: int | None = None, is_urgent: bool = False) -> None:
+        self._is_urgent = is_urgent
         self._memory_bytes = memory_bytes
         self._turns = asyncio.Semaphore(count)
         # One executor for each process: a shared one would fail every call when any process dies.
@@ -90,7 +91,7 @@ class Workers:
             1,
             timeout=IDLE_SECONDS + 60,
             initializer=_prepare,
-            initargs=(os.getpid(), self._memory_bytes),
+            initargs=(os.getpid(), self._memory_bytes, self._is_urgent),
             env={"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"},  # or a loaded model would be taken for a leak
         )
         return executor, executor.submit(function, *args)
@@ -107,8 +108,8 @@ class Workers:
             task.add_done_callback(self._stopping.discard)
 
 
-def _prepare(parent: int, memory_bytes: int | None) -> None:
-    os.nice(19)
+def _prepare(parent: int, memory_bytes: int | None, is_urgent: bool) -> None:
+    os.nice(1 if is_urgent else 19)
     # Ctrl-C and service managers signal the whole group, and that must not look like a crash of this job.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -116,7 +117,8 @@ def _prepare(parent: int, memory_bytes: int | None) -> None:
     if sys.platform == "linux":
         # The kernel does this even to a process stuck in native code. Elsewhere an orphan leaves once idle.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        _give_way()
+        if not is_urgent:
+            _give_way()
         if memory_bytes:
             resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, memory_bytes))
     if os.getppid() != parent:

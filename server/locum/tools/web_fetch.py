@@ -45,7 +45,7 @@ _FUNCTION = Function(
 class WebFetch:
     def __init__(self, fetcher: Fetcher) -> None:
         self._fetcher = fetcher
-        self._workers = Workers(2, memory_bytes=MEMORY_BYTES)
+        self._workers = Workers(2, memory_bytes=MEMORY_BYTES, is_urgent=True)
 
     def tool(self, config: WebFetchConfig) -> ServerTool:
         return ServerTool(_FUNCTION, partial(self._call, config))
