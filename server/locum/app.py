@@ -21,11 +21,16 @@ from locum.models.opening import open_models
 from locum.models.slots import FairSlots
 from locum.models.tokens import TokenCounter
 from locum.outbound.fetch import Fetcher
+from locum.retrieval.extraction import Extractor
 from locum.retrieval.index import SearchIndexes
 from locum.retrieval.library import Library
 from locum.retrieval.opening import open_indexes
 from locum.services.assistants import Assistants
 from locum.services.files import Files
+from locum.services.flow_drafts import Drafts
+from locum.services.flow_runs import FlowRuns
+from locum.services.flow_sources import SourceReader
+from locum.services.flows import Flows
 from locum.services.passthrough import Passthrough
 from locum.services.projects import Projects
 from locum.services.resources import Resources
@@ -97,7 +102,10 @@ async def running_app(
             _prompt_slots(settings),
         )
         runner = Runner(facilities, settings, directory)
-        services = _services(facilities, indexes, runner, directory, Projects(db, vault, settings))
+        reader = SourceReader(facilities, Extractor(1))
+        stack.push_async_callback(reader.close)
+        projects, flows = Projects(db, vault, settings), Flows(db, settings.max_loop_iterations)
+        services = _services(facilities, indexes, runner, directory, projects, flows, reader)
         sweeps = (
             services.files.delete_expired,
             services.uploads.delete_expired,
@@ -123,7 +131,13 @@ def _prompt_slots(settings: Settings) -> Callable[[str], FairSlots]:
 
 
 def _services(
-    facilities: Facilities, indexes: SearchIndexes, runner: Runner, directory: Directory, projects: Projects
+    facilities: Facilities,
+    indexes: SearchIndexes,
+    runner: Runner,
+    directory: Directory,
+    projects: Projects,
+    flows: Flows,
+    reader: SourceReader,
 ) -> Services:
     db, models = facilities.db, facilities.models
     store_files = StoreFiles(db, indexes)
@@ -131,17 +145,21 @@ def _services(
     files = Files(db, store_files)
     resources = Resources(vector_stores, store_files)
     threads = Threads(db, facilities.fetcher, resources)
+    runs = Runs(facilities, runner, threads, resources, flows)
     return Services(
         db=db,
         models=models,
         directory=directory,
         projects=projects,
-        assistants=Assistants(db, models, resources, facilities.toolbox),
+        assistants=Assistants(db, models, resources, facilities.toolbox, flows),
         threads=threads,
-        runs=Runs(facilities, runner, threads, resources),
+        runs=runs,
         passthrough=Passthrough(models, facilities.fetcher, db),
         files=files,
         uploads=Uploads(db, files),
         vector_stores=vector_stores,
         store_files=store_files,
+        flows=flows,
+        flow_runs=FlowRuns(db, flows, runs, reader, runner.expiry),
+        drafts=Drafts(db, models, flows),
     )

@@ -35,6 +35,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     embedding_api_key: str | None = None
     max_runs: Positive = 4000
     run_expiry: Positive = 600
+    max_loop_iterations: Positive = 10
     lease_seconds: Seconds = 6
     drain_seconds: Annotated[float, Meta(ge=0, le=1_000_000)] = 25
     code_seconds: Seconds = 120

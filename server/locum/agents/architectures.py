@@ -2,6 +2,7 @@ from langgraph.graph.state import CompiledStateGraph
 
 from locum.agents import assistant, chatbot, rag
 from locum.agents.context import RunContext
+from locum.agents.flows import graph as flow
 from locum.agents.rounds import State
 from locum.domain.errors import RunFailed
 from locum.domain.runs import Run
@@ -11,6 +12,7 @@ _GRAPHS = {
     "assistant": assistant.build().compile(),
     "rag": rag.build().compile(),
     "chatbot": chatbot.build().compile(),
+    "flow": flow.build().compile(),
 }
 
 

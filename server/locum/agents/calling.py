@@ -47,6 +47,9 @@ async def call_tool(
     """
     trace = context.trace
     earlier = (await trace.entries()).get(entry.id)
+    if earlier and earlier.status == "cancelled":
+        # An edit to a flow undid it.
+        earlier = None
     if earlier and earlier.status != "running":
         return earlier
     if earlier and tool.has_side_effects:

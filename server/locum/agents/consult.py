@@ -1,6 +1,6 @@
 """One model call on behalf of a run: within the model's window and the run's token caps."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 
 from cachetools import LRUCache
 from msgspec import Struct, structs
@@ -46,6 +46,8 @@ class Brief(Struct, kw_only=True):
     rounds: Sequence[Round] = ()
     # Shown with the newest message, for a model that did not ask for them.
     passages: Sequence[Passage] | None = None
+    # Stands in for the thread. JSON in reply to it is held back until it has been checked.
+    prompt: str | None = None
 
 
 def is_small(model: ChatModel) -> bool:
@@ -73,7 +75,7 @@ async def consult(context: RunContext, brief: Brief, on_text: TextSink) -> Reply
         temperature=run.temperature,
         top_p=run.top_p,
         reasoning_effort=run.reasoning_effort,
-        is_watched=context.output.is_watched,
+        is_watched=context.output.is_watched and brief.prompt is None,
     )
     # So that a run that fails is listed under its model, too.
     context.claim.spent_on.setdefault(model.name, _NOTHING)
@@ -119,8 +121,10 @@ class _Call:
         self._scale = _scales.get(self._scale_key, 1.0)
         self._meter = Meter(context.facilities.tokens, self._scale)
         self._window = model.window.size
-        self._prompt_cap = _left(claim.run.max_prompt_tokens, claim.spent.prompt_tokens, "max_prompt_tokens")
-        self._answer_cap = _left(
+        self._prompt_cap = left_of(
+            claim.run.max_prompt_tokens, claim.spent.prompt_tokens, "max_prompt_tokens"
+        )
+        self._answer_cap = left_of(
             claim.run.max_completion_tokens, claim.spent.completion_tokens, "max_completion_tokens"
         )
 
@@ -155,7 +159,7 @@ class _Call:
         prompt = await fit(
             "\n\n".join(filter(None, (claim.run.instructions, brief.note))),
             brief.functions,
-            transcript.newest_first(self._context),
+            transcript.newest_first(self._context) if brief.prompt is None else _alone(brief.prompt),
             [round_.as_messages(tokens, manner) for round_ in brief.rounds],
             preface="" if brief.passages is None else for_the_model(brief.passages, tokens, manner),
             meter=self._meter,
@@ -201,10 +205,15 @@ class _Call:
             seen = self._scale * reply.prompt_tokens / max(prompt.size, 1)
             _scales[self._scale_key] = min(max(seen * 1.03, floor), 3.0)
         asked = prompt.size if prompt.is_counted else prompt.size // _BYTES_A_TOKEN + 1
-        self._context.output.charge(self._model.name, reply.usage or _estimate(asked, reply))
+        reply.usage = reply.usage or _estimate(asked, reply)
+        self._context.output.charge(self._model.name, reply.usage)
 
 
-def _left(cap: int | None, spent: int, name: RunCut) -> int | None:
+async def _alone(prompt: str) -> AsyncIterator[list[transcript.Group]]:
+    yield [[{"role": "user", "content": prompt}]]
+
+
+def left_of(cap: int | None, spent: int, name: RunCut) -> int | None:
     if cap is not None and spent >= cap:
         raise CapReached(name)
     return cap and cap - spent

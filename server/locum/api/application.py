@@ -8,6 +8,7 @@ from locum.api.routes import (
     browsing,
     console,
     files,
+    flows,
     health,
     messages,
     metrics,
@@ -28,6 +29,7 @@ _OURS = (
     usage,
     browsing,
     trace,
+    flows,
 )
 
 

@@ -15,6 +15,9 @@ from locum.domain.errors import NotFound, RequestError, TooLarge
 from locum.models.catalog import Catalog
 from locum.services.assistants import Assistants
 from locum.services.files import Files
+from locum.services.flow_drafts import Drafts
+from locum.services.flow_runs import FlowRuns
+from locum.services.flows import Flows
 from locum.services.passthrough import Passthrough
 from locum.services.projects import Projects
 from locum.services.runs import Runs
@@ -40,6 +43,7 @@ _KINDS = {
     "vector_store_id": ("vs", "vector store"),
     "batch_id": ("vsfb", "file batch"),
     "upload_id": ("upload", "upload"),
+    "flow_id": ("flow", "flow"),
 }
 
 
@@ -57,6 +61,9 @@ class Services:
     uploads: Uploads
     vector_stores: VectorStores
     store_files: StoreFiles
+    flows: Flows
+    flow_runs: FlowRuns
+    drafts: Drafts
     is_draining: bool = False
 
 

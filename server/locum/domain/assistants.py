@@ -2,14 +2,15 @@ from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from locum.domain.common import Metadata, Text
+from locum.domain.common import Id, Metadata, Text
+from locum.domain.flows import Inputs, Limits
 from locum.domain.server_tools import ToolConfigs
 from locum.domain.tools import ResponseFormat, Share, ToolResources, Tools
 
 ModelName = Annotated[str, Meta(max_length=256)]
 Temperature = Annotated[float, Meta(ge=0, le=2)]
 ReasoningEffort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
-Architecture = Literal["assistant", "rag", "chatbot"]
+Architecture = Literal["assistant", "rag", "chatbot", "flow"]
 
 
 class Extension(Struct, frozen=True, forbid_unknown_fields=True):
@@ -17,6 +18,13 @@ class Extension(Struct, frozen=True, forbid_unknown_fields=True):
 
     architecture: Architecture | UnsetType = UNSET
     tools: ToolConfigs | UnsetType = UNSET
+    flow_id: Id | UnsetType = UNSET
+    inputs: Inputs | UnsetType = UNSET
+    budget: Limits | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if self.architecture != "flow" and (self.flow_id or self.inputs or self.budget):
+            raise ValueError("'flow_id', 'inputs' and 'budget' go with the architecture 'flow'")
 
 
 class AssistantSettings(Struct, kw_only=True):

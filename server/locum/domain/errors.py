@@ -42,6 +42,10 @@ class NotFound(RequestError):
         return cls(f"No {kind} found with id '{id}'.")
 
 
+class Conflict(RequestError):
+    status = 409
+
+
 class TooLarge(RequestError):
     status = 413
 

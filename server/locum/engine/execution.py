@@ -29,6 +29,7 @@ from locum.domain.runs import (
 )
 from locum.engine.events import Feed, Interrupted
 from locum.engine.journal import Abandoned, Journal
+from locum.store import flow_runs
 from locum.telemetry.watches import RunWatch
 
 log = logging.getLogger("locum")
@@ -83,7 +84,7 @@ class Execution:
         run = self.claim.run
         if self._stop:
             return await self._stop_early()
-        if run.status == "requires_action" or (run.expires_at or 0) < now():
+        if run.status == "requires_action" or ((run.expires_at or 0) < now() and not await self._is_paused()):
             return await self._abandon("expired")
         try:
             calls = await self._drive()
@@ -101,6 +102,9 @@ class Execution:
             await self._abandon("failed", LastError("server_error", message))
         else:
             await (self._wait_for_client(calls) if calls else self._end("completed", completed_at=now()))
+
+    async def _is_paused(self) -> bool:
+        return await flow_runs.is_held(self._facilities.db, self.claim.project, self.claim.run.id)
 
     async def _drive(self) -> list[FunctionCall]:
         """Runs the graph from its last checkpoint, and returns the calls that it then waits on."""

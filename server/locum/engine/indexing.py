@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from locum.domain.errors import LocumError, NotFound, SetupError
-from locum.domain.files import MAX_FILE_BYTES
+from locum.domain.files import MAX_FILE_BYTES, File
 from locum.domain.search import Chunking, Document, EmbeddingFailed
 from locum.domain.vector_stores import IndexingError
 from locum.retrieval.extraction import ExtractionFailed, Extractor
@@ -33,6 +33,16 @@ _COPY_SECONDS = 6 * 3600
 _UNCOUNT_SECONDS = 1
 # The rest of the pool is for requests.
 _LONG_WRITES = 2
+
+
+async def text_of_file(db: Database, extractor: Extractor, project: int, file: File | Assignment) -> str:
+    if file.bytes > MAX_FILE_BYTES:
+        raise ExtractionFailed(f"A file of more than {MAX_FILE_BYTES >> 20} MiB cannot be searched.")
+    with tempfile.NamedTemporaryFile(prefix=_COPY_PREFIX) as copy:
+        async for piece in blobs.read(db, project, await blobs.of_file(db, project, file.id)):
+            await asyncio.to_thread(copy.write, piece)
+        copy.flush()
+        return await extractor.text_of(Path(copy.name), file.filename)
 
 
 class Indexer:
@@ -88,14 +98,7 @@ class Indexer:
             await self._fail(file, "Locum hit a fault of its own. The server's log has the details.")
 
     async def _text(self, file: Assignment) -> str:
-        if file.bytes > MAX_FILE_BYTES:
-            raise ExtractionFailed(f"A file of more than {MAX_FILE_BYTES >> 20} MiB cannot be searched.")
-        with tempfile.NamedTemporaryFile(prefix=_COPY_PREFIX) as copy:
-            sizes = await blobs.of_file(self._db, file.project_id, file.id)
-            async for piece in blobs.read(self._db, file.project_id, sizes):
-                await asyncio.to_thread(copy.write, piece)
-            copy.flush()
-            return await self._extractor.text_of(Path(copy.name), file.filename)
+        return await text_of_file(self._db, self._extractor, file.project_id, file)
 
     async def _complete(self, file: Assignment, size: int, prepared: Prepared) -> None:
         async with self._writers, self._db.transaction() as tx:

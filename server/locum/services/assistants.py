@@ -8,6 +8,7 @@ from locum.domain.errors import RequestError
 from locum.domain.server_tools import ToolConfig
 from locum.domain.tools import CodeInterpreterTool, check_tools
 from locum.models.catalog import Catalog
+from locum.services.flows import Flows
 from locum.services.resources import Resources
 from locum.store import assistants, credentials
 from locum.store.credentials import Sealed
@@ -16,7 +17,10 @@ from locum.tools.toolbox import Toolbox
 
 
 class Assistants:
-    def __init__(self, db: Database, models: Catalog, resources: Resources, toolbox: Toolbox) -> None:
+    def __init__(
+        self, db: Database, models: Catalog, resources: Resources, toolbox: Toolbox, flows: Flows
+    ) -> None:
+        self._flows = flows
         self._db = db
         self._models = models
         self._resources = resources
@@ -54,6 +58,8 @@ class Assistants:
         check_tools(settings.tools)
         if settings.model:
             await self._models.check(settings.model, project)
+        if settings.locum and settings.locum.architecture == "flow":
+            await self._flows.check_named(project, settings.locum)
 
     async def _settle_tools(self, project: int, settings: AssistantSettings, id: str | None) -> Sealed:
         """Takes the credentials out of `settings`, and returns them sealed."""

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 import asyncpg
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from locum.agents.facilities import Facilities
 from locum.domain.assistants import AssistantSettings
+from locum.domain.common import narrowed
 from locum.domain.errors import RequestError
+from locum.domain.flows import FlowRun
 from locum.domain.ids import new_id, now
 from locum.domain.runs import (
     Claim,
@@ -18,6 +20,7 @@ from locum.domain.runs import (
     NewThreadAndRun,
     Run,
     RunRequest,
+    RunSettings,
     Step,
     ToolCalls,
     ToolOutput,
@@ -25,11 +28,13 @@ from locum.domain.runs import (
 from locum.domain.server_tools import check_no_secrets
 from locum.domain.threads import NewMessage
 from locum.domain.tools import CodeInterpreterTool, check_tools
+from locum.domain.trace import Entry
 from locum.engine.events import Changed, Created, Event, Feed
 from locum.engine.runner import Runner
+from locum.services.flows import Flows
 from locum.services.resources import Resources
 from locum.services.threads import Threads
-from locum.store import claims, runs
+from locum.store import claims, flow_runs, runs
 
 T = TypeVar("T")
 
@@ -42,8 +47,9 @@ class Runs:
     some find no answer otherwise."""
 
     def __init__(
-        self, facilities: Facilities, runner: Runner, threads: Threads, resources: Resources
+        self, facilities: Facilities, runner: Runner, threads: Threads, resources: Resources, flows: Flows
     ) -> None:
+        self._flows = flows
         self._db = facilities.db
         self._facilities = facilities
         self._runner = runner
@@ -53,20 +59,46 @@ class Runs:
     async def create(self, project: int, thread_id: str, request: NewRun, feed: Feed | None) -> Run:
         messages = request.additional_messages
         claim = await self._prepare(project, thread_id, request, messages)
-        async with self._db.atomically(several=bool(messages) or request.tool_resources.names_any) as db:
-            await self._insert(db, claim)
+        flow = await self._flows.pin(project, claim.run.locum) if claim.run.locum else None
+        async with self._db.atomically(
+            several=bool(messages or flow) or request.tool_resources.names_any
+        ) as db:
+            await self._insert(db, claim, flow)
             await self._threads.append(db, project, thread_id, messages, for_run=claim.run.id)
         return self._launch(claim, feed)
 
     async def create_with_thread(self, project: int, request: NewThreadAndRun, feed: Feed | None) -> Run:
         claim = await self._prepare(project, None, request, request.thread.messages)
+        flow = await self._flows.pin(project, claim.run.locum) if claim.run.locum else None
         async with self._db.transaction() as transaction:
             thread = await self._threads.insert(transaction, project, request.thread)
             claim.run.thread_id = thread.id
-            await self._insert(transaction, claim)
+            await self._insert(transaction, claim, flow)
         if feed:
             feed.publish(Created(thread))
         return self._launch(claim, feed)
+
+    async def repeat(self, earlier: Claim, flow: FlowRun, reused: Sequence[Entry]) -> Run:
+        """A new run of a flow, with the settings of one that has ended and part of its trace."""
+        self._runner.admit(earlier.project)
+        old = earlier.run
+        settings = asdict(narrowed(old, RunSettings))
+        run = Run(
+            **settings,
+            id=new_id("run_"),
+            created_at=(at := now()),
+            started_at=at,
+            expires_at=at + self._runner.expiry,
+            assistant_id=old.assistant_id,
+            thread_id=old.thread_id,
+            status="in_progress",
+            metadata=old.metadata,
+        )
+        claim = Claim(earlier.project, run, 1, earlier.resources)
+        async with self._db.transaction() as transaction:
+            await self._insert(transaction, claim, flow)
+            await flow_runs.reuse(transaction, claim, reused)
+        return self._launch(claim, None)
 
     async def submit(
         self, project: int, thread_id: str, run_id: str, outputs: Sequence[ToolOutput], feed: Feed | None
@@ -120,11 +152,13 @@ class Runs:
             await self._facilities.interpreter.check()
         return Claim(project, run, 1, found.assistant.tool_resources)
 
-    async def _insert(self, db: asyncpg.Connection, claim: Claim) -> None:
+    async def _insert(self, db: asyncpg.Connection, claim: Claim, flow: FlowRun | None) -> None:
         override = await self._resources.settle(db, claim.project, claim.run.tool_resources, for_thread=True)
         claim.run.tool_resources, claim.resources = override, claim.resources.replacing(override)
         if active := await runs.insert_if_idle(db, claim, self._runner.lease):
             raise RequestError(f"Thread {claim.run.thread_id} already has an active run {active}.")
+        if flow:
+            await flow_runs.insert(db, claim, flow)
 
     def _launch(self, claim: Claim, feed: Feed | None) -> Run:
         queued = replace(claim.run, status="queued", started_at=None)
