@@ -52,13 +52,12 @@ def serve(host: str, port: int, workers: int) -> None:
         click.echo(f"Warning: {unknown} is not a setting. Did you mean {known}?", err=True)
     settings = read_settings(os.environ)
 
+    from locum.serving import logs
+    from locum.serving.main import serve
     from locum.telemetry.sharing import shared_metrics
 
+    logs.configure(settings)
     with shared_metrics(workers):
-        from locum.serving import logs
-        from locum.serving.main import serve
-
-        logs.configure(settings)
         serve(settings, host, port, workers)
 
 

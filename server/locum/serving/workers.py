@@ -12,7 +12,6 @@ import msgspec
 from locum.app import running_app
 from locum.serving import http, logs
 from locum.settings import Settings
-from locum.telemetry import metrics
 
 log = logging.getLogger("locum")
 
@@ -38,7 +37,6 @@ async def keep_worker(settings: Settings, listener: socket.socket, stopping: htt
         finally:
             relay.cancel()
             worker.stdin.close()
-        metrics.forget_worker(worker.pid)
         if not stopping.asked.is_set():
             log.warning("A worker stopped with code %s; starting another", worker.returncode)
             await asyncio.sleep(_RESTART_SECONDS)

@@ -73,7 +73,3 @@ def model_label(name: str) -> str:
     if len(_labelled) < MAX_MODELS:
         _labelled.add(name[:256])
     return name if name in _labelled else "(other)"
-
-
-def forget_worker(pid: int) -> None:
-    pass
