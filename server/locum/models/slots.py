@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import Counter, deque
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, asynccontextmanager
 
 from locum.telemetry.watches import waiting_for_model
 
@@ -32,8 +32,11 @@ class Shares:
 class FairSlots:
     """Freed slots go to the waiting projects in turn, and within a project to its oldest waiter."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(
+        self, count: int, observe_wait: Callable[[], AbstractContextManager[None]] = waiting_for_model
+    ) -> None:
         self._free = count
+        self._observe_wait = observe_wait
         self._waiting: dict[int, deque[asyncio.Future[None]]] = {}
 
     @asynccontextmanager
@@ -41,7 +44,7 @@ class FairSlots:
         if self._free:
             self._free -= 1
         else:
-            with waiting_for_model():
+            with self._observe_wait():
                 await self._wait(project)
         try:
             yield
