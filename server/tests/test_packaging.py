@@ -1,10 +1,13 @@
-"""An installed Locum carries all that it needs: it serves a run with the checkout out of reach."""
+"""An installed Locum carries all that it needs: it serves a run and the console with the checkout out of reach."""
 
+import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import httpx2
 import pytest
 
 from tests.support.server import running_server
@@ -49,8 +52,20 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
+@pytest.fixture
+def without_node(tmp_path, monkeypatch):
+    """PATH has all its other programs."""
+    programs = tmp_path / "programs"
+    programs.mkdir()
+    found = {path.name: path for folder in os.get_exec_path()[::-1] for path in Path(folder).glob("*")}
+    for name in found.keys() - {"node", "nodejs", "npm", "npx"}:
+        (programs / name).symlink_to(found[name])
+    monkeypatch.setenv("PATH", str(programs))
+
+
+@pytest.mark.usefixtures("without_node")
 @pytest.mark.parametrize("package", [wheel, git_url])
-def test_an_install_serves_a_run(package, source, model, tmp_path, monkeypatch):
+def test_an_install_serves_a_run_and_the_console(package, source, model, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     venv = tmp_path / "venv"
     run(*UV, "venv", "--python", sys.executable, venv, cwd=tmp_path)
@@ -69,3 +84,30 @@ def test_an_install_serves_a_run(package, source, model, tmp_path, monkeypatch):
         ) as stream:
             assert "".join(stream.text_deltas) == "You said: Hello"
             assert stream.get_final_run().status == "completed"
+
+        console = server.url.removesuffix("/v1") + "/console/"
+        script = re.search(r'src="(.+\.js)"', httpx2.get(console).text)[1]
+        assert "Sign in to Locum" in httpx2.get(console + script).text
+
+
+def test_the_console_is_built_when_its_sources_change_and_not_otherwise(source):
+    def build(root):
+        run(sys.executable, "server/console/bundle.py", cwd=root)
+        return (root / "server/locum/static/index.html").stat().st_mtime_ns
+
+    build(ROOT)
+    (source / "server/console/node_modules").symlink_to(ROOT / "server/console/node_modules")
+    first = build(source)
+    page = source / "server/console/src/app/SignIn.tsx"
+    page.touch()
+    assert build(source) == first
+
+    page.write_text(page.read_text().replace("Sign in to Locum", "Come in"))
+    build(source)
+    scripts = "".join(path.read_text() for path in source.glob("server/locum/static/assets/*.js"))
+    assert "Come in" in scripts
+    assert "Sign in to Locum" not in scripts
+
+
+def test_the_lock_file_names_no_registry():
+    assert '"resolved"' not in (ROOT / "server/console/package-lock.json").read_text()

@@ -76,11 +76,12 @@ async def find_threads(db: Executor, project: int, search: ThreadSearch) -> Page
     """One call reads a bounded stretch of threads, so a page may be short and still have more after it."""
     if search.before:
         raise RequestError("This list is paged with 'after' only.", param="before", code="invalid_value")
-    text = search.query.replace("\0", "").strip()
+    wanted = search.query.strip()
+    text, escaped = wanted.replace("\0", ""), encode(wanted)[1:-1].decode()
     size = THREADS_A_SEARCH if text else search.limit
     stretch = await _thread_ids.page(db, project, PageQuery(size, search.order, search.after))
     ids = [thread.id for thread in stretch.data]
-    rows = await db.fetch(_SUMMARIES, project, ids, text, encode(text)[1:-1].decode(), search.limit + 1)
+    rows = await db.fetch(_SUMMARIES, project, ids, text, escaped, search.limit + 1)
     data = [load(row, ThreadSummary) for row in rows[: search.limit]]
     first_id = data[0].id if data else None
     if len(rows) > search.limit:

@@ -9,8 +9,10 @@ CONSOLE = Path(__file__).parents[2] / "console"
 _REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation",
     (event) => console.error(`CSP: ${event.violatedDirective} ${event.blockedURI}`))"""
 # Menus, lists and tooltips are appended to the body, outside any landmark.
-_AUDIT = """async () => (await axe.run({rules: {region: {enabled: false}}, resultTypes: ["violations"]}))
-    .violations.flatMap((v) => v.nodes.map((node) => `${v.id}: ${node.html} ${node.failureSummary}`))"""
+# React Aria's announcements linger for seconds, and name buttons that have gone meanwhile.
+_AUDIT = """async () => (await axe.run(
+        {exclude: "[data-live-announcer]"}, {rules: {region: {enabled: false}}, resultTypes: ["violations"]}
+    )).violations.flatMap((v) => v.nodes.map((node) => `${v.id}: ${node.html} ${node.failureSummary}`))"""
 _OVERFLOWING = """() => [document.documentElement, ...document.querySelectorAll(".page-body, .backdrop")]
     .filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.className || "html")"""
 

@@ -64,7 +64,7 @@ export function useApi<T>(
 export function useList<T>(
   route: string | undefined,
   query: Query = {},
-  refetchInterval: number | false = false,
+  options: { staleTime?: "static"; gcTime?: number } = {},
 ) {
   const pages = useInfiniteQuery({
     queryKey: [route, query, "pages"],
@@ -73,7 +73,7 @@ export function useList<T>(
       : skipToken,
     initialPageParam: null as string | null,
     getNextPageParam: (page) => (page.has_more ? page.last_id : null),
-    refetchInterval,
+    ...options,
   });
   const items = useMemo(() => pages.data?.pages.flatMap((page) => page.data), [pages.data]);
   return { ...pages, data: items };

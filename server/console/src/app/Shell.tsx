@@ -48,9 +48,9 @@ export function Shell() {
         <ProjectSwitch />
         <nav aria-label="Sections">
           {SECTIONS.map(({ to, label, Icon }) => (
-            <NavLink key={to} to={to}>
+            <NavLink key={to} to={to} aria-label={label}>
               <Icon />
-              {label}
+              <span>{label}</span>
             </NavLink>
           ))}
         </nav>

@@ -18,7 +18,7 @@ const VERDICTS = [
   { id: "deny", label: "Deny" },
 ];
 
-const isApproval = (call: FunctionCall) => call.id.startsWith(APPROVAL_PREFIX);
+export const isApproval = (call: FunctionCall) => call.id.startsWith(APPROVAL_PREFIX);
 
 /** What a run waits for: the outputs of functions, and leave to call tools. */
 export function ActionForm({

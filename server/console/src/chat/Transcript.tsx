@@ -1,6 +1,7 @@
 import { LoaderCircle, Workflow } from "lucide-react";
 import { memo, type ReactNode } from "react";
 
+import { useApi } from "../api/queries";
 import { useTrace } from "../api/trace";
 import { isActive, type Message, type Run } from "../api/types";
 import { flowRunLink } from "../flows/links";
@@ -10,7 +11,7 @@ import { ErrorNotice, Loading, Notice } from "../ui/feedback";
 import { More } from "../ui/Table";
 import { ActionForm } from "./ActionForm";
 import { MessageView } from "./MessageView";
-import type { Conversation } from "./useConversation";
+import { runRoute, type Conversation } from "./useConversation";
 
 interface Props {
   conversation: Conversation;
@@ -47,6 +48,7 @@ export function Transcript({ conversation, actions, empty }: Props) {
         )}
         {run && isActive(run) && !calls && <Activity run={run} conversation={conversation} />}
         {run && <Outcome run={run} />}
+        {run && <CanvasLink run={run} />}
       </div>
     </div>
   );
@@ -77,19 +79,26 @@ const AT_WORK = {
 };
 
 function Activity({ run, conversation: { tool, messages } }: { run: Run; conversation: Conversation }) {
-  const isTraced = run.locum?.architecture === "flow" || !!run.locum?.tools?.length;
+  const isFlow = run.locum?.architecture === "flow";
+  const flow = useApi<{ status: string }>(
+    isFlow ? `/locum${runRoute(run)}/flow` : undefined,
+    {},
+    { refetchInterval: 2000 },
+  );
+  const isTraced = isFlow || !!run.locum?.tools?.length;
   const { entries } = useTrace(run.thread_id, isTraced ? run.id : undefined);
   const running = [...new Set(entries.filter(({ status }) => status === "running").map(({ name }) => name))];
   let doing = messages.at(-1)?.status === "in_progress" ? "Writing" : "Thinking";
   if (tool) doing = AT_WORK[tool.type];
   if (running.length) doing = `Running ${running.join(", ")}`;
   if (run.status === "cancelling") doing = "Stopping";
+  else if (flow.data?.status === "paused")
+    return <Notice>The flow is paused. Resume it on the canvas.</Notice>;
   return (
     <div className="stack tight">
       <div className="row muted">
         <LoaderCircle className="spin" />
         <span className="truncate">{doing}…</span>
-        <CanvasLink run={run} />
       </div>
       {tool?.code && <Code>{tool.code}</Code>}
     </div>

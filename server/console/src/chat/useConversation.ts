@@ -1,7 +1,7 @@
 import { useEffect, useMemo, useRef, useState } from "react";
 
 import { api, events, path } from "../api/client";
-import { queryClient, refresh, useApi, useList } from "../api/queries";
+import { queryClient, refresh, useAll, useApi, useList } from "../api/queries";
 import { isActive, type List, type Message, type Run } from "../api/types";
 import { toast } from "../ui/toast";
 import { advanced, type Live, type RunEvent } from "./live";
@@ -23,7 +23,7 @@ const messagesRoute = (threadId: string) => path`/threads/${threadId}/messages`;
 /** A thread's messages and its newest run. A run begun here streams; any other is polled. */
 export function useConversation(threadId: string | undefined) {
   const { live, follow } = useRunStream(threadId);
-  const stored = useList<Message>(threadId && messagesRoute(threadId), { limit: 100 });
+  const { stored, recent } = useMessages(threadId);
   const newest = useApi<List<Run>>(threadId && runsRoute(threadId), NEWEST, {
     refetchInterval: ({ state }) => (!live && state.data?.data.some(isActive) ? 1000 : false),
   });
@@ -39,9 +39,9 @@ export function useConversation(threadId: string | undefined) {
   }, [threadId, change]);
 
   const messages = useMemo(() => {
-    const all = [...(stored.data?.toReversed() ?? []), ...(live?.messages ?? [])];
+    const all = [...(stored.data?.toReversed() ?? []), ...(recent ?? []), ...(live?.messages ?? [])];
     return [...new Map(all.map((message) => [message.id, message])).values()];
-  }, [stored.data, live?.messages]);
+  }, [stored.data, recent, live?.messages]);
 
   return {
     messages,
@@ -55,6 +55,15 @@ export function useConversation(threadId: string | undefined) {
     stop: (which: Run) =>
       api.post(`${runRoute(which)}/cancel`).finally(() => refresh(runsRoute(which.thread_id))),
   };
+}
+
+/** Pages of the past are read once, so a turn costs the same however far back one has scrolled. */
+function useMessages(threadId: string | undefined) {
+  const route = threadId && messagesRoute(threadId);
+  const stored = useList<Message>(route, { limit: 100 }, { staleTime: "static", gcTime: 0 });
+  const after = stored.data?.find(({ status }) => status !== "in_progress")?.id;
+  const recent = useAll<Message>(stored.data && route, { order: "asc", after });
+  return { stored, recent: recent.data };
 }
 
 function useRunStream(shownThread: string | undefined) {

@@ -3,6 +3,7 @@ import { useRef, useState } from "react";
 import { API_URL } from "../api/address";
 import { credentials, refusal, unreachable } from "../api/client";
 import type { StoredFile } from "../api/types";
+import { useClosingGuard } from "../ui/LeaveGuard";
 
 const AT_ONCE = 3;
 
@@ -62,5 +63,7 @@ export function useUploads() {
     for (let worker = 0; worker < AT_ONCE; worker++) void work();
   }
 
-  return { uploads, add, dismiss, isBusy: uploads.some((upload) => !upload.error) };
+  const isBusy = uploads.some((upload) => !upload.error);
+  useClosingGuard(isBusy);
+  return { uploads, add, dismiss, isBusy };
 }

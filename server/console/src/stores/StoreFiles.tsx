@@ -1,5 +1,4 @@
 import { useMutation } from "@tanstack/react-query";
-import { X } from "lucide-react";
 import { useEffect, useState } from "react";
 
 import { api, path } from "../api/client";
@@ -7,7 +6,7 @@ import { refresh, useApi, useList } from "../api/queries";
 import type { StoreFile, VectorStore } from "../api/types";
 import { FileDrop, UploadList } from "../files/FileDrop";
 import { useUploads } from "../files/upload";
-import { IconButton } from "../ui/Button";
+import { DeleteButton } from "../ui/Dialog";
 import { ErrorNotice, Loaded, Status } from "../ui/feedback";
 import { Switch } from "../ui/fields";
 import { bytes, count } from "../ui/format";
@@ -69,10 +68,8 @@ function FileList({ store: { id, file_counts: counts } }: { store: VectorStore }
   const files = useList<NamedFile>(filesRoute(id), {
     filter: wantsFailed && counts.failed ? "failed" : null,
   });
-  const remove = useMutation({
-    mutationFn: (file: NamedFile) => api.delete(path`/vector_stores/${id}/files/${file.id}`),
-    onSuccess: () => refreshStore(id),
-  });
+  const remove = (file: NamedFile) =>
+    api.delete(path`/vector_stores/${id}/files/${file.id}`).then(() => refreshStore(id));
   useEffect(() => void refresh(filesRoute(id)), [id, counts.completed, counts.failed, counts.total]);
 
   return (
@@ -101,12 +98,9 @@ function FileList({ store: { id, file_counts: counts } }: { store: VectorStore }
                   </span>
                   <span className="muted small">{bytes(file.bytes)}</span>
                   <Status status={file.status} />
-                  <IconButton
-                    compact
-                    icon={X}
-                    label={`Remove ${file.filename}`}
-                    onPress={() => remove.mutate(file)}
-                  />
+                  <DeleteButton compact label={`Remove ${file.filename}`} onDelete={() => remove(file)}>
+                    Whatever searches this store will stop finding it at once.
+                  </DeleteButton>
                 </div>
                 {file.last_error && <p className="field-error verbatim">{file.last_error.message}</p>}
               </li>

@@ -15,7 +15,7 @@ import { Data, Id } from "../ui/Code";
 import { ErrorNotice, Loaded, Status } from "../ui/feedback";
 import { moment, number } from "../ui/format";
 import { Facts } from "../ui/Table";
-import { endOf, inOrder, isStep } from "./timeline";
+import { endOf, inOrder, isStep, startOf } from "./timeline";
 import { EntryRow, Fold, StepRow, wholeSeconds } from "./TimelineRows";
 import "./threads.css";
 
@@ -87,9 +87,15 @@ function Timeline({ run }: { run: Run }) {
       {(found) => (
         <>
           <ol className="plain-list timeline" aria-label="Timeline">
-            {inOrder(found, byParent.get(null) ?? []).map((item) =>
+            {inOrder(found, byParent.get(null) ?? []).map((item, at, all) =>
               isStep(item) ? (
-                <StepRow key={item.id} step={item} threadId={run.thread_id} span={span} />
+                <StepRow
+                  key={item.id}
+                  step={item}
+                  threadId={run.thread_id}
+                  span={span}
+                  notBefore={startOf(all[at - 1] ?? item)}
+                />
               ) : (
                 <EntryRow key={item.id} entry={item} byParent={byParent} span={span} />
               ),

@@ -13,6 +13,7 @@ import { useState, type ReactNode } from "react";
 import { path } from "../api/client";
 import { useApi } from "../api/queries";
 import type { Message, Step, ToolCall, TraceEntry, Usage } from "../api/types";
+import { isApproval } from "../chat/ActionForm";
 import { textOf } from "../chat/MessageView";
 import { StoredImage } from "../files/stored";
 import { Passages } from "../stores/Passages";
@@ -69,7 +70,7 @@ function Row({ icon: Icon, title, status, start, end, took, usage, error, span, 
       </span>
       <span className="timeline-track" data-tone={status === "completed" ? "accent" : toneOf(status)}>
         <span style={{ flexBasis: share(start - span.start) }} />
-        <span style={{ flexBasis: share((end ?? span.end) - start) }} />
+        <span style={{ flexBasis: share(Math.max((end ?? span.end) - start, 0)) }} />
       </span>
       {error && <span className="field-error verbatim">{error.slice(0, 1000)}</span>}
     </span>
@@ -84,18 +85,26 @@ function Row({ icon: Icon, title, status, start, end, took, usage, error, span, 
 const ICONS = { function: SquareFunction, file_search: FileSearch, code_interpreter: Terminal };
 
 function titleOf(call: ToolCall) {
-  if (call.type === "function") return call.function.name;
+  if (call.type === "function") return `${isApproval(call) ? "Approval of " : ""}${call.function.name}`;
   return call.type === "file_search"
     ? `File search: ${count(call.file_search.results?.length ?? 0, "passage")}`
     : "Code";
 }
 
-export function StepRow({ step, threadId, span }: { step: Step; threadId: string; span: Span }) {
+interface StepProps {
+  step: Step;
+  threadId: string;
+  span: Span;
+  /** When the row above began, which is finer than a step's whole seconds. */
+  notBefore: number;
+}
+
+export function StepRow({ step, threadId, span, notBefore }: StepProps) {
   const { step_details: details, created_at: start, status, usage } = step;
   const end = endOf(step);
   const common = {
     status,
-    start,
+    start: Math.max(start, notBefore),
     end,
     usage,
     span,

@@ -7,6 +7,16 @@ import { Dialog } from "./Dialog";
 /** For a navigation that follows a save or a deletion: `navigate(to, UNGUARDED)`. */
 export const UNGUARDED = { replace: true, state: "unguarded" };
 
+/** Has the browser ask before the tab is closed or reloaded. */
+export function useClosingGuard(isOn: boolean) {
+  useEffect(() => {
+    if (!isOn) return;
+    const ask = (event: Event) => event.preventDefault();
+    addEventListener("beforeunload", ask);
+    return () => removeEventListener("beforeunload", ask);
+  }, [isOn]);
+}
+
 /** While it is rendered, leaving the page asks first. */
 export function LeaveGuard({ children = "Your changes are not saved." }: { children?: string }) {
   const blocker = useBlocker(
@@ -14,11 +24,7 @@ export function LeaveGuard({ children = "Your changes are not saved." }: { child
       currentLocation.pathname !== nextLocation.pathname &&
       !(nextLocation.state === UNGUARDED.state && historyAction === NavigationType.Replace),
   );
-  useEffect(() => {
-    const ask = (event: Event) => event.preventDefault();
-    addEventListener("beforeunload", ask);
-    return () => removeEventListener("beforeunload", ask);
-  }, []);
+  useClosingGuard(true);
   if (blocker.state !== "blocked") return null;
   return (
     <Dialog title="Leave this page?" onClose={() => blocker.reset()}>

@@ -1,5 +1,5 @@
 import { createContext, isValidElement, memo, use, type ReactNode } from "react";
-import ReactMarkdown, { type Components } from "react-markdown";
+import renderMarkdown, { type Components, type Options } from "react-markdown";
 import remarkGfm from "remark-gfm";
 
 import { Code } from "./Code";
@@ -39,16 +39,37 @@ const COMPONENTS: Components = {
   ...Object.fromEntries(["h1", "h2", "h3", "h4", "h5", "h6"].map((name) => [name, Heading])),
 };
 
-const PLUGINS = [remarkGfm];
-const unchanged = (url: string) => url;
+const DEEPEST = 60;
+
+interface Tree {
+  children?: Tree[];
+}
+
+/** A model that repeats itself can nest quotations by the thousand, which no browser survives. */
+function checkDepth(tree: Tree, depth = 0) {
+  if (depth > DEEPEST) throw new RangeError("The text is nested too deeply.");
+  for (const child of tree.children ?? []) checkDepth(child, depth + 1);
+}
+
+const OPTIONS: Options = {
+  components: COMPONENTS,
+  remarkPlugins: [remarkGfm, () => (tree: Tree) => checkDepth(tree)],
+  urlTransform: (url) => url,
+};
+
+function rendered(text: string) {
+  try {
+    return renderMarkdown({ ...OPTIONS, children: text });
+  } catch {
+    return <p className="verbatim">{text}</p>;
+  }
+}
 
 /** HTML in the text is shown as text. */
 export const Markdown = memo(function Markdown({ children }: { children: string }) {
   return (
     <div className="markdown" dir="auto">
-      <ReactMarkdown components={COMPONENTS} remarkPlugins={PLUGINS} urlTransform={unchanged}>
-        {children}
-      </ReactMarkdown>
+      {rendered(children)}
     </div>
   );
 });

@@ -28,7 +28,13 @@ export function Split({ panes, columns, reveal }: Props) {
         onChange={(label) => setChoice({ label, reveal })}
       />
       {panes.map(({ label, content }) => (
-        <section key={label} className="pane" aria-label={label} data-shown={label === shown}>
+        <section
+          key={label}
+          className="pane"
+          aria-label={label}
+          data-shown={label === shown}
+          onFocus={() => label !== shown && setChoice({ label, reveal })}
+        >
           {content}
         </section>
       ))}
