@@ -17,7 +17,6 @@ from locum.embedded.progress import progress
 from locum.moving import kinds, rows
 from locum.moving.kinds import EXTRAS, KINDS, Extras, Kind
 from locum.moving.planning import LISTED_AT
-from locum.moving.staging import PATIENCE
 from locum.store import blobs
 from locum.store.database import load
 
@@ -89,7 +88,7 @@ async def _objects(db: asyncpg.Connection, project: int, kind: Kind) -> AsyncIte
     listed_at = f"max({second}) OVER (PARTITION BY {in_list} ORDER BY {order}) AS listed_at"
     query = f"""SELECT {", ".join([kind.table.columns, listed_at, *kind.extras])} FROM {table}
         WHERE project_id = $1 AND {_ONLY.get(kind.name, "true")} ORDER BY {in_list}, {order}"""
-    async for row in db.cursor(query, project, prefetch=100, timeout=PATIENCE):
+    async for row in db.cursor(query, project, prefetch=100):
         extras = msgspec.convert({name: row[name] for name in ("listed_at", *kind.extras)}, Extras)
         yield msgspec.to_builtins(load(row, kind.table.kind)) | {EXTRAS: extras}
 

@@ -20,7 +20,7 @@ from locum.moving.live import LiveServer
 from locum.moving.ordering import OLDEST_FIRST
 from locum.moving.reading import Fault
 from locum.moving.shapes import BadRecord
-from locum.moving.staging import PATIENCE, Staging
+from locum.moving.staging import Staging
 from locum.store import blobs, files
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -151,21 +151,26 @@ class Import:
 
     async def _write_rows(self, table: str) -> None:
         query = "SELECT source, line, body FROM arrivals WHERE kind = $1 ORDER BY number"
-        cursor = await self._db.cursor(query, table, timeout=PATIENCE)
-        while batch := await cursor.fetch(_ROWS_AT_ONCE, timeout=PATIENCE):
+        cursor = await self._db.cursor(query, table)
+        while batch := await cursor.fetch(_ROWS_AT_ONCE):
             await self._insert_rows(table, batch)
 
     async def _insert_rows(self, table: str, batch: Sequence[asyncpg.Record]) -> None:
         try:
             added = await rows.insert_if_new(self._db, self._project, table, [row["body"] for row in batch])
             self.tally.added[table] += added
-        except asyncpg.ForeignKeyViolationError:
+        except (asyncpg.ForeignKeyViolationError, asyncpg.DataError) as error:
             if len(batch) > 1:
                 for row in batch:
                     await self._insert_rows(table, [row])
             else:
-                fault = Fault(batch[0]["line"], "What it belongs to has not been imported.")
-                await self.staging.take(batch[0]["source"], fault)
+                is_orphan = isinstance(error, asyncpg.ForeignKeyViolationError)
+                cause = (
+                    "What it belongs to has not been imported."
+                    if is_orphan
+                    else "It has an impossible value."
+                )
+                await self.staging.take(batch[0]["source"], Fault(batch[0]["line"], cause))
 
 
 def _paths(sources: Sources) -> tuple[list[Path], list[Path]]:

@@ -13,7 +13,7 @@ import asyncpg
 from locum.moving import kinds
 from locum.moving.kinds import KINDS, Kind
 from locum.moving.ordering import OLDEST_FIRST, STORED, Sighting, Undecided, oldest_first
-from locum.moving.staging import BATCH_ROWS, IMPLIED, PATIENCE, WHOLE
+from locum.moving.staging import BATCH_ROWS, IMPLIED, WHOLE
 
 _SECONDS = 2**32
 _SECOND_BITS = 30
@@ -84,10 +84,10 @@ async def plan(db: asyncpg.Connection, project: int, order: int) -> Doubts:
     """Fills the tables `chosen` and `places`. `order` says how pages run where their times do not."""
     children = [kind.name for kind in KINDS.values() if kind.parent is kinds.THREAD]
     await db.execute("ANALYZE arrivals")
-    await db.execute(_IMPLY_THREADS, kinds.THREAD.name, children, timeout=PATIENCE)
-    await db.execute(_CREATE, timeout=PATIENCE)
+    await db.execute(_IMPLY_THREADS, kinds.THREAD.name, children)
+    await db.execute(_CREATE)
     for kind in KINDS.values():
-        await db.execute(_choosing(kind), project, kind.name, timeout=PATIENCE)
+        await db.execute(_choosing(kind), project, kind.name)
     await db.execute("ANALYZE chosen")
     doubts = Doubts()
     for kind in KINDS.values():
@@ -95,7 +95,7 @@ async def plan(db: asyncpg.Connection, project: int, order: int) -> Doubts:
             await _place(db, project, kind, order, doubts)
     await db.execute("ANALYZE places")
     await db.execute(_LINKS.format(step=kinds.STEP.name, project=project))
-    await db.execute(_PLACE_STEPS, kinds.STEP.name, kinds.MESSAGE.name, timeout=PATIENCE)
+    await db.execute(_PLACE_STEPS, kinds.STEP.name, kinds.MESSAGE.name)
     return doubts
 
 
@@ -147,9 +147,7 @@ async def _ties(
     together = [each.name for each in (of_thread if kind in of_thread else (kind,))]
     arguments = project, kind.name, together, order
     list_id, tied = "", list[Sighting]()
-    async for in_list, *fields in db.cursor(
-        _sightings(kind), *arguments, prefetch=BATCH_ROWS, timeout=PATIENCE
-    ):
+    async for in_list, *fields in db.cursor(_sightings(kind), *arguments, prefetch=BATCH_ROWS):
         sighting = Sighting(*fields)
         if tied and (in_list, sighting.second) != (list_id, tied[0].second):
             yield list_id, tied

@@ -8,7 +8,7 @@ from locum.moving import rows
 from locum.moving.importing import Import
 from locum.moving.kinds import KINDS
 from locum.moving.planning import Doubts
-from locum.moving.staging import IMPLIED, PATIENCE, Staging
+from locum.moving.staging import IMPLIED, Staging
 
 _KNOWN = f"SELECT kind, count(*) FROM chosen WHERE NOT is_new AND quality <> {IMPLIED} GROUP BY kind"
 _MISSING = """
@@ -43,8 +43,8 @@ def ask_for_order(staging: Staging, doubts: Doubts) -> str:
 
 async def summary(db: asyncpg.Connection, project: int, job: Import, *, is_dry: bool) -> list[str]:
     tally = job.tally
-    known = {row["kind"]: row["count"] for row in await db.fetch(_KNOWN, timeout=PATIENCE)}
-    missing = await db.fetch(_MISSING, project, timeout=PATIENCE)
+    known = {row["kind"]: row["count"] for row in await db.fetch(_KNOWN)}
+    missing = await db.fetch(_MISSING, project)
     notes = [
         (tally.stand_ins, "Threads that were not saved, and were made for their messages"),
         (tally.cut_short, "Runs that were saved while active, and have now ended"),

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import astuple
 
 from locum.domain.common import Id
+from locum.domain.flows import Document, FlowRun, Version
 from locum.domain.trace import Entry, EntryStatus
 from locum.moving.shapes import BadRecord
 from locum.store.database import load
@@ -19,6 +20,19 @@ _Text = Annotated[str, Meta(max_length=4096, pattern=r"^[^\x00]*\Z")]
 # Relative, and with no `..` in it.
 _Path = Annotated[str, Meta(max_length=4096, pattern=r"(?s)^(?!/)(?!(.*/)?\.\.(/|\Z))[^\x00]+\Z")]
 _Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
+
+class _Flow(Struct):
+    id: Id
+    version: Version
+    created_at: _Count
+    updated_at: _Count
+    max_model_calls: _Count
+    settings: Document
+
+
+class _FlowRun(FlowRun, kw_only=True):
+    run_id: Id
 
 
 class _TraceEntry(Struct):
@@ -46,8 +60,11 @@ class _SandboxFile(Struct):
     replaces: Id | None
 
 
-# Each comes after those that it needs. A table's rows are exported in the order of their first two fields.
+# Each comes after those that it needs.
 TABLES: dict[str, type[Struct]] = {
+    "flows": _Flow,
+    "flow_versions": _Flow,
+    "flow_runs": _FlowRun,
     "trace_entries": _TraceEntry,
     "sandboxes": _Sandbox,
     "sandbox_files": _SandboxFile,
@@ -65,7 +82,8 @@ def understand(data: dict[str, Any]) -> tuple[str, Struct]:
 
 async def exported(tx: asyncpg.Connection, project: int, table: str) -> AsyncIterator[dict[str, object]]:
     columns = ", ".join(TABLES[table].__struct_fields__)
-    query = f"SELECT {columns} FROM {table} WHERE project_id = $1 ORDER BY 1, 2"
+    order = {"flows": "seq", "flow_runs": "run_id"}.get(table, "1, 2")
+    query = f"SELECT {columns} FROM {table} WHERE project_id = $1 ORDER BY {order}"
     async for row in tx.cursor(query, project):
         yield {"object": OBJECT, "table": table, "row": load(row, TABLES[table])}
 

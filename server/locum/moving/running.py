@@ -18,19 +18,38 @@ from locum.moving.live import LiveServer
 from locum.moving.ordering import NEWEST_FIRST, OLDEST_FIRST, UNKNOWN
 from locum.settings import Settings
 from locum.store import projects
-from locum.store.reaching import reached_database
+from locum.store.database import _install_codecs as install_codecs
+from locum.store.database import is_outage
+from locum.store.migrate import connect, migrate
+from locum.store.reaching import reached_url
 
 _ORDERS = {"asc": OLDEST_FIRST, "desc": NEWEST_FIRST, None: UNKNOWN}
+_SESSION = """SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0;
+    SET work_mem = '32MB'; SET jit = off"""
 
 
 @asynccontextmanager
 async def _connected(settings: Settings, name: str) -> AsyncIterator[tuple[asyncpg.Connection, int]]:
-    try:
-        async with reached_database(settings) as db, db.connection() as connection:
-            await connection.execute("SET idle_in_transaction_session_timeout = 0; SET work_mem = '32MB'")
+    """Outside the server's pool, whose time limits suit requests."""
+    async with reached_url(settings) as url:
+        await migrate(url)
+        connection = await connect(url)
+        try:
+            await install_codecs(connection)
+            await connection.execute(_SESSION)
             yield connection, await projects.id_of(connection, name)
-    except RequestError as error:
-        raise SetupError(str(error)) from None
+        except RequestError as refusal:
+            raise SetupError(str(refusal)) from None
+        except Exception as error:
+            if isinstance(error, OSError) and error.filename:
+                raise SetupError(f"Cannot read {error.filename}: {error.strerror}.") from None
+            if is_outage(error):
+                raise SetupError(
+                    f"The database failed: {error}. It is safe to run the command again."
+                ) from error
+            raise
+        finally:
+            connection.terminate()
 
 
 def _client(url: str, key: str) -> AsyncOpenAI:

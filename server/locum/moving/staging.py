@@ -15,8 +15,6 @@ from locum.moving.ordering import OLDEST_FIRST, UNKNOWN
 from locum.moving.reading import Event, Fault, Found, LastPage
 from locum.moving.shapes import BadRecord, Record, Saved
 
-# No statement of an import is slow by accident, and some grow with it.
-PATIENCE = 86_400
 BATCH_ROWS = 2000
 BATCH_BYTES = 4 * 2**20
 # Of several copies of an object, the best is imported.
@@ -99,7 +97,7 @@ class Staging:
         await self.flush()
         for table in ("arrivals", "faults") if sources else ():
             query = f"DELETE FROM {table} WHERE source = ANY($1)"
-            await self.connection.execute(query, list(sources), timeout=PATIENCE)
+            await self.connection.execute(query, list(sources))
 
     def place(self, source: int, line: int) -> str:
         return f"{self.sources[source]}:{line}" if line else self.sources[source]
@@ -108,7 +106,7 @@ class Staging:
         await self.flush()
         async with self.connection.transaction():
             query = "SELECT * FROM faults ORDER BY source, line"
-            async for source, line, message in self.connection.cursor(query, timeout=PATIENCE):
+            async for source, line, message in self.connection.cursor(query):
                 yield f"{self.place(source, line)}: {message}"
 
     def _add(self, source: int, found: Found, direction: int) -> None:

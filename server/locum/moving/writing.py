@@ -14,7 +14,7 @@ from locum.domain.vector_stores import StoreSettings
 from locum.moving import kinds
 from locum.moving.kinds import Kind, Row
 from locum.moving.shapes import Saved
-from locum.moving.staging import BATCH_BYTES, BATCH_ROWS, IMPLIED, PATIENCE, decoded
+from locum.moving.staging import BATCH_BYTES, BATCH_ROWS, IMPLIED, decoded
 from locum.retrieval.extraction import is_searchable
 from locum.store import documents, files, lanes, store_files, threads, vector_stores
 
@@ -52,9 +52,7 @@ async def new_objects(db: asyncpg.Connection, kind: Kind) -> AsyncIterator[list[
     """Needs a transaction."""
     batch: list[New] = []
     size = 0
-    async for seq, quality, link, source, line, body in db.cursor(
-        _NEW, kind.name, prefetch=100, timeout=PATIENCE
-    ):
+    async for seq, quality, link, source, line, body in db.cursor(_NEW, kind.name, prefetch=100):
         batch.append(New(decoded(kind, body), seq, quality == IMPLIED, link, source, line))
         size += len(body)
         if len(batch) == BATCH_ROWS or size > BATCH_BYTES:
@@ -67,7 +65,7 @@ async def new_objects(db: asyncpg.Connection, kind: Kind) -> AsyncIterator[list[
 async def renumber(tx: asyncpg.Connection, project: int, kind: Kind) -> None:
     query = f"""UPDATE {kind.table.name} t SET seq = p.seq FROM places p
         WHERE p.kind = $2 AND {kind.same_as("p")} AND t.seq <> p.seq"""
-    await tx.execute(query, project, kind.name, timeout=PATIENCE)
+    await tx.execute(query, project, kind.name)
 
 
 class Writer:
@@ -115,7 +113,7 @@ class Writer:
         """
         expired = "" if usable == "true" else ", or has expired"
         message = f"Its {needed.table.noun} %s has not been imported{expired}."
-        await self._tx.execute(query, self._project, kind.name, message, timeout=PATIENCE)
+        await self._tx.execute(query, self._project, kind.name, message)
 
     async def _insert(self, kind: Kind, batch: Sequence[New], more: Sequence[Row] = ()) -> None:
         """`more` has further columns for each object."""
