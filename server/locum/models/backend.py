@@ -1,15 +1,18 @@
-"""An OpenAI-compatible server: its connection and its concurrency limit."""
+"""An OpenAI-compatible server: its connection and its concurrency limit.
+
+Requests go through aiohttp itself. Even as raw bytes, the openai SDK's layers cost a sixth of a turn.
+"""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-import httpx2
 import msgspec
-import openai
+from yarl import URL
 
 from locum.domain.errors import RunFailed, SetupError
 from locum.models import failures
@@ -21,6 +24,32 @@ T = TypeVar("T")
 
 _CONNECT_SECONDS = 10
 _LISTING_SECONDS = 5
+# Shorter than the five seconds after which many servers close an idle connection.
+_KEEP_ALIVE_SECONDS = 4
+
+
+class Answer(msgspec.Struct):
+    status: int
+    headers: Mapping[str, str]
+    body: AsyncIterator[bytes]
+
+    @property
+    def is_error(self) -> bool:
+        return self.status >= 400
+
+    async def read(self) -> bytes:
+        """The whole body, which can then be iterated again."""
+        whole = b"".join([data async for data in self.body])
+        self.body = _once(whole)
+        return whole
+
+    async def refusal(self) -> RunFailed:
+        said = await self.read()
+        try:
+            body = msgspec.json.decode(said)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            body = said.decode(errors="replace")
+        return failures.refused(self.status, body, self.headers.get("retry-after"))
 
 
 class Backend:
@@ -38,30 +67,28 @@ class Backend:
         self._own_key = own_key
         self._ready = ready
         self._slots = FairSlots(concurrency)
-        self._client = openai.AsyncOpenAI(
-            base_url=url,
-            # Left unset, the SDK would send the OpenAI credentials in our environment to this server.
-            api_key=api_key or "none",
-            default_headers={"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit},  # type: ignore[dict-item]
-            max_retries=0,
-            timeout=httpx2.Timeout(timeout, connect=_CONNECT_SECONDS, pool=None),
-            http_client=openai.DefaultAioHttpClient(
-                limits=httpx2.Limits(max_connections=concurrency + 1, keepalive_expiry=4)
-            ),
+        self._url = URL(url)
+        self._chat_url = self._at("/chat/completions")
+        self._api_key = api_key
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS),
+            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=timeout),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            # aiohttp would look this up for each request, in a thread.
+            proxy=None if proxy_bypass(self._url.host or "") else getproxies().get(self._url.scheme),
         )
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._session.close()
 
     async def list_models(self) -> list[dict[str, Any]]:
         try:
-            async with asyncio.timeout(_LISTING_SECONDS):
-                response = await self._client.get("/models", cast_to=httpx2.Response)
-            return msgspec.json.decode(response.content, type=_Listing).data or []
-        except openai.APIStatusError as error:
-            raise failures.refused(error.status_code, error.body) from None
-        except (openai.APIError, aiohttp.ClientError, TimeoutError) as error:
-            raise failures.unreachable(str(error.__cause__ or error) or "no answer") from None
+            async with asyncio.timeout(_LISTING_SECONDS), await self._send(self._at("/models")) as response:
+                if not response.ok:
+                    raise await _answer(response).refusal()
+                return msgspec.json.decode(await response.read(), type=_Listing).data or []
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise _unreachable(error) from None
         except msgspec.DecodeError:
             raise failures.not_chat_completions() from None
 
@@ -75,17 +102,12 @@ class Backend:
         is_slow: bool = False,
     ) -> T | None:
         """Asks the server's own API, next to /v1. None if there is no such answer."""
-        url = str(self._client.base_url).rstrip("/").removesuffix("/v1") + path
+        url = self._url.with_path(self._url.path.rstrip("/").removesuffix("/v1") + path).with_query(query)
+        seconds = self.timeout if is_slow else _LISTING_SECONDS
         try:
-            async with asyncio.timeout(self.timeout if is_slow else _LISTING_SECONDS):
-                if body is None:
-                    response = await self._client.get(
-                        url, cast_to=httpx2.Response, options={"params": query or {}}
-                    )
-                else:
-                    response = await self._client.post(url, cast_to=httpx2.Response, body=body)
-            return msgspec.json.decode(response.content, type=kind)
-        except (openai.APIError, aiohttp.ClientError, TimeoutError, msgspec.DecodeError):
+            async with asyncio.timeout(seconds), await self._send(url, body) as response:
+                return msgspec.json.decode(await response.read(), type=kind) if response.ok else None
+        except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError):
             return None
 
     async def until_ready(self) -> None:
@@ -97,13 +119,11 @@ class Backend:
 
     async def reply(self, body: dict[str, Any], project: int, on_text: TextSink, pieces: list[str]) -> Reply:
         reader = ReplyReader(pieces)
-        async with self.chat(body, project) as response:
-            if response.is_error:
-                raise failures.refused(
-                    response.status_code, _json_or_text(response), response.headers.get("retry-after")
-                )
+        async with self.chat(body, project) as answer:
+            if answer.is_error:
+                raise await answer.refusal()
             chunks, heard_at = 0, time.monotonic()
-            async for data in response.aiter_bytes():
+            async for data in answer.body:
                 if new := reader.feed(data):
                     await on_text(new)
                 if reader.is_full:
@@ -118,47 +138,48 @@ class Backend:
         return reader.reply()
 
     @asynccontextmanager
-    async def chat(self, body: dict[str, Any], project: int) -> AsyncIterator[httpx2.Response]:
+    async def chat(self, body: dict[str, Any], project: int) -> AsyncIterator[Answer]:
         """The open response to a chat request, whatever its status. Leaving closes the request."""
         await self.until_ready()
         async with self._slots.take(project):
+            key, response = self._own_key(project), None
             try:
-                key = self._own_key(project)
-                response = await self._post(msgspec.json.encode(body), key)
-                try:
-                    if key and response.status_code in (401, 403):
-                        raise OwnKeyRefused(response.status_code)
-                    yield response
-                finally:
-                    await response.aclose()
-            except (openai.APIConnectionError, httpx2.TransportError, aiohttp.ClientError) as error:
-                raise self._explain(error) from None
+                async with await self._send(self._chat_url, body, key) as response:
+                    if key and response.status in (401, 403):
+                        raise OwnKeyRefused(response.status)
+                    yield _answer(response)
+            except aiohttp.SocketTimeoutError:
+                raise failures.silent(self.timeout) from None
+            except aiohttp.ClientError as error:
+                raise (_unreachable(error) if response is None else failures.broke_off()) from None
 
-    async def _post(self, body: bytes, key: str | None) -> httpx2.Response:
-        options: openai.RequestOptions = {"headers": {"Authorization": f"Bearer {key}"}} if key else {}
-        try:
-            # As raw bytes both ways: the SDK's typed objects cost more than the rest of a turn.
-            return await self._client.post(
-                "/chat/completions", cast_to=httpx2.Response, content=body, options=options, stream=True
-            )
-        except openai.APIStatusError as error:
-            return error.response
+    def _at(self, path: str) -> URL:
+        return self._url.with_path(self._url.path.rstrip("/") + path, keep_query=True)
 
-    def _explain(self, error: BaseException) -> RunFailed:
-        cause = error.__cause__ if isinstance(error, openai.APIError) and error.__cause__ else error
-        if isinstance(cause, httpx2.ReadTimeout):
-            return failures.silent(self.timeout)
-        if isinstance(error, openai.APIError):
-            return failures.unreachable(str(cause) or "no answer")
-        return failures.broke_off()
+    def _send(
+        self, url: URL, body: object = None, key: str | None = None
+    ) -> Awaitable[aiohttp.ClientResponse]:
+        # Some servers want the header even when they take any key. A password in the URL stands in for it.
+        headers = {} if url.user else {"Authorization": f"Bearer {key or self._api_key or 'none'}"}
+        if body is None:
+            return self._session.get(url, headers=headers)
+        data = aiohttp.BytesPayload(msgspec.json.encode(body), content_type="application/json")
+        return self._session.post(url, headers=headers, data=data)
 
 
 class _Listing(msgspec.Struct):
     data: list[dict[str, Any]] | None
 
 
-def _json_or_text(response: httpx2.Response) -> object:
-    try:
-        return response.json()
-    except ValueError:
-        return response.text
+def _answer(response: aiohttp.ClientResponse) -> Answer:
+    return Answer(response.status, response.headers, response.content.iter_any())
+
+
+def _unreachable(error: Exception) -> RunFailed:
+    """aiohttp's own words can hold the whole address, with its password."""
+    cause = error.strerror if isinstance(error, OSError) else type(error).__name__
+    return failures.unreachable(cause or "no answer")
+
+
+async def _once(data: bytes) -> AsyncIterator[bytes]:
+    yield data

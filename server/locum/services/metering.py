@@ -7,12 +7,11 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-import httpx2
 import msgspec
 
 from locum.domain.common import Usage
 from locum.domain.errors import Unavailable
-from locum.models.backend import Backend
+from locum.models.backend import Answer, Backend
 from locum.models.stream import ReportedUsage, usage_of
 from locum.store import usage
 from locum.store.database import Database, patiently
@@ -23,7 +22,6 @@ log = logging.getLogger("locum")
 _CHARACTERS_A_TOKEN = 4
 _RECORD_SECONDS = 1
 _TEXT_FIELDS = frozenset({"content", "text", "arguments", "reasoning", "reasoning_content"})
-_BODY_HEADERS = ("content-encoding", "content-length")
 
 _recording: set[asyncio.Task[None]] = set()
 
@@ -43,24 +41,21 @@ class _Part(msgspec.Struct):
 @asynccontextmanager
 async def metered_chat(
     db: Database, backend: Backend, body: dict[str, Any], project: int
-) -> AsyncIterator[httpx2.Response]:
+) -> AsyncIterator[Answer]:
     """`Backend.chat`, with the answer recorded before its end is passed on, or once it is broken off."""
     asking = _asking_for_usage(body)
     with CallWatch(_Model(body["model"])) as call:
         for sent in filter(None, (asking, body)):
             async with backend.chat(sent, project) as response:
                 if response.is_error:
-                    if sent is asking and "stream_options" in response.text:
+                    if sent is asking and b"stream_options" in await response.read():
                         continue
                     call.has_failed = True
                     yield response
                     return
                 meter = _Meter(db, project, body, call, hides_usage=sent is asking)
-                headers = [(n, value) for n, value in response.headers.items() if n not in _BODY_HEADERS]
                 try:
-                    yield httpx2.Response(
-                        response.status_code, headers=headers, content=meter.relay(response)
-                    )
+                    yield Answer(response.status, response.headers, meter.relay(response))
                 finally:
                     await meter.record()
                 return
@@ -86,13 +81,13 @@ class _Meter:
         self._reported: Usage | None = None
         self._characters = 0
 
-    async def relay(self, response: httpx2.Response) -> AsyncIterator[bytes]:
+    async def relay(self, response: Answer) -> AsyncIterator[bytes]:
         unread = bytearray()
         if "text/event-stream" not in response.headers.get("content-type", ""):
-            unread += await response.aread()
+            unread += await response.read()
             self._read(unread)
         else:
-            async for data in response.aiter_bytes():
+            async for data in response.body:
                 finished, newline, rest = data.rpartition(b"\n")
                 if newline:
                     lines = bytes(unread + finished + newline).splitlines(keepends=True)

@@ -5,10 +5,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-import httpx2
-
 from locum.domain.errors import BadGateway, RequestError, RunFailed
 from locum.models import failures
+from locum.models.backend import Answer
 from locum.models.catalog import Catalog
 from locum.models.images import MAX_IMAGES, as_data_url
 from locum.outbound.fetch import Fetcher
@@ -26,7 +25,7 @@ class Passthrough:
         self._fetcher = fetcher
 
     @asynccontextmanager
-    async def chat(self, project: int, body: dict[str, Any]) -> AsyncIterator[httpx2.Response]:
+    async def chat(self, project: int, body: dict[str, Any]) -> AsyncIterator[Answer]:
         name = body.get("model")
         if not isinstance(name, str) or not name:
             raise RequestError.missing("model")
@@ -45,8 +44,8 @@ class Passthrough:
                 )
             sent = {**body, "model": served.model.name}
             async with metered_chat(self._db, backend, sent, project) as response:
-                if response.status_code in (401, 403) or response.is_server_error:
-                    raise failures.refused(response.status_code, response.text)
+                if response.status in (401, 403) or response.status >= 500:
+                    raise await response.refusal()
                 yield response
         except RunFailed as failure:
             advice = failures.reworded(str(failure), source)

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
-import httpx2
 from litestar import get, post
 from litestar.response.base import ASGIResponse
 from litestar.types import Receive, Scope, Send
@@ -14,6 +13,7 @@ from locum.api.call import Call
 from locum.api.errors import error_body
 from locum.domain.common import Listing
 from locum.domain.errors import BadGateway, NotFound, RequestError
+from locum.models.backend import Answer
 from locum.models.health import Health, survey
 
 _RELAYED_HEADERS = ("content-type", "retry-after")
@@ -62,7 +62,7 @@ class Relay(ASGIResponse):
 
     __slots__ = ("_upstream",)
 
-    def __init__(self, upstream: AbstractAsyncContextManager[httpx2.Response]) -> None:
+    def __init__(self, upstream: AbstractAsyncContextManager[Answer]) -> None:
         super().__init__()
         self._upstream = upstream
 
@@ -87,11 +87,9 @@ class Relay(ASGIResponse):
                     if n in response.headers
                 ]
                 headers.append((b"x-accel-buffering", b"no"))
-                await send(
-                    {"type": "http.response.start", "status": response.status_code, "headers": headers}
-                )
+                await send({"type": "http.response.start", "status": response.status, "headers": headers})
                 has_started = True
-                async for data in response.aiter_bytes():
+                async for data in response.body:
                     await send({"type": "http.response.body", "body": data, "more_body": True})
         except BadGateway as error:
             if not has_started:
