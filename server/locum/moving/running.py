@@ -18,8 +18,7 @@ from locum.moving.live import LiveServer
 from locum.moving.ordering import NEWEST_FIRST, OLDEST_FIRST, UNKNOWN
 from locum.settings import Settings
 from locum.store import projects
-from locum.store.database import _install_codecs as install_codecs
-from locum.store.database import is_outage
+from locum.store.database import install_codecs, is_outage
 from locum.store.migrate import connect, migrate
 from locum.store.reaching import reached_url
 

@@ -78,7 +78,7 @@ class Pool:
             min_size=0,
             max_size=size,
             connect=lambda *_, **__: connect(),
-            init=_install_codecs,
+            init=install_codecs,
             reset=_keep_session,
         )
 
@@ -227,7 +227,7 @@ def load(row: asyncpg.Record, kind: type[T]) -> T:
     return msgspec.convert({**row.get("settings", {}), **row}, kind)
 
 
-async def _install_codecs(connection: asyncpg.Connection) -> None:
+async def install_codecs(connection: asyncpg.Connection) -> None:
     await connection.set_type_codec(
         "json", schema="pg_catalog", format="binary", encoder=msgspec.json.encode, decoder=msgspec.json.decode
     )
