@@ -1,5 +1,6 @@
 """One model call on behalf of a run: within the model's window and the run's token caps."""
 
+from asyncio import CancelledError
 from collections.abc import AsyncIterator, Sequence
 
 from cachetools import LRUCache
@@ -138,7 +139,11 @@ class _Call:
                 reply = await self._model.complete(request, context.claim.project, on_text)
             except PromptTooLong as refusal:
                 prompt = await self._shorten(prompt, request, refusal)
+            except CancelledError:
+                self._charge_unfinished(prompt)
+                raise
             except RunFailed:
+                self._charge_unfinished(prompt)
                 # Back ends refuse an image in many words, and an old one must not spoil every later run.
                 if not older_images or context.output.is_speaking or not has_older_images(prompt.messages):
                     raise
@@ -204,9 +209,19 @@ class _Call:
             floor = 0.4 if self._model.window.is_enforced else 1.0
             seen = self._scale * reply.prompt_tokens / max(prompt.size, 1)
             _scales[self._scale_key] = min(max(seen * 1.03, floor), 3.0)
-        asked = prompt.size if prompt.is_counted else prompt.size // _BYTES_A_TOKEN + 1
-        reply.usage = reply.usage or _estimate(asked, reply)
+        reply.usage = reply.usage or _estimate(_asked(prompt), reply)
         self._context.output.charge(self._model.name, reply.usage)
+
+    def _charge_unfinished(self, prompt: Prompt) -> None:
+        """A back end reports usage only at the end. Text shows that it did the work."""
+        output = self._context.output
+        if output.is_speaking:
+            reply = Reply(output.spoken, [], "length", None)
+            output.charge_if_abandoned(self._model.name, _estimate(_asked(prompt), reply))
+
+
+def _asked(prompt: Prompt) -> int:
+    return prompt.size if prompt.is_counted else prompt.size // _BYTES_A_TOKEN + 1
 
 
 async def _alone(prompt: str) -> AsyncIterator[list[transcript.Group]]:

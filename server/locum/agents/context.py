@@ -22,6 +22,10 @@ class Output(Protocol):
     def is_speaking(self) -> bool:
         """Whether a message is open."""
 
+    @property
+    def spoken(self) -> str:
+        """The open message's text so far."""
+
     async def write(self, pieces: list[str]) -> None:
         """Adds text to the answer, beginning a message if none is open."""
 
@@ -51,6 +55,9 @@ class Output(Protocol):
 
     def charge(self, model: str, usage: Usage) -> None:
         """Counts a model call. The next step to end reports it."""
+
+    def charge_if_abandoned(self, model: str, usage: Usage) -> None:
+        """For a call that broke off. A run that is handed over makes it again, with its caps untouched."""
 
     def end_message(self, cut: MessageCut | None = None) -> None:
         """Ends the open message, if any. It is stored with the next checkpoint."""

@@ -53,6 +53,7 @@ class Journal:
         self._message: Message | None = None
         self._draft = Draft()
         self._unreported = Usage()
+        self._broken_off: tuple[str, Usage] | None = None
         self._rows: dict[str, tuple[Step, Message | None]] = {}
         self._events: list[Event] = []
         self._committing: asyncio.Task[None] | None = None
@@ -64,6 +65,10 @@ class Journal:
     @property
     def is_speaking(self) -> bool:
         return self._message is not None
+
+    @property
+    def spoken(self) -> str:
+        return "".join(self._draft.text)
 
     async def write(self, pieces: list[str]) -> None:
         self._draft.text += pieces
@@ -123,6 +128,10 @@ class Journal:
         self._claim.spent += usage
         self._unreported += usage
 
+    def charge_if_abandoned(self, model: str, usage: Usage) -> None:
+        CallWatch.note_usage(usage)
+        self._broken_off = model, usage
+
     def end_message(self, cut: MessageCut | None = None) -> None:
         if self.is_speaking:
             self._end_step("completed", cut)
@@ -137,6 +146,9 @@ class Journal:
     async def abandon(self, status: Abandoned, error: LastError | None = None) -> None:
         """Ends whatever is open, keeping the text so far."""
         await self._finish_committing()
+        if self._broken_off:
+            self.charge(*self._broken_off)
+            self._broken_off = None
         if status == "cancelled":
             self._events.append(Changed(replace(self._claim.run, status="cancelling")))
         if self._step:

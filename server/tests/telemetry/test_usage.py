@@ -15,7 +15,7 @@ from locum.domain.usage import DailyUsage
 from locum.store import usage
 from tests.durability.scenes import LEASE, seen_from
 from tests.support.conversation import WEATHER, Conversation, eventually, until
-from tests.support.model import Gate, calls, refuses, says
+from tests.support.model import DROP, Gate, calls, refuses, says
 from tests.telemetry.scenes import HELLO, counts
 
 ALWAYS = date.min, date.max
@@ -58,6 +58,19 @@ def test_runs_count_however_they_end(team, model):
     deleted.run()
     team.client.beta.threads.delete(deleted.id)
     assert team.usage() == {"scripted": (4, 0, 30, 15)}
+
+
+def test_an_answer_that_breaks_off_is_estimated(team, model):
+    model.will(says("x" * 399, Gate()), says("x" * 39, DROP))
+    talk = Conversation(team.client, "word " * 200)
+    with talk.start(stream=True) as stream:
+        talk.cancel(until(stream, "thread.message.delta")[0].data)
+        cancelled = list(stream)[-1].data
+    failed = list(talk.start(stream=True))[-1].data
+    assert (cancelled.status, failed.status) == ("cancelled", "failed")
+    assert cancelled.usage.prompt_tokens > 200
+    asked = cancelled.usage.prompt_tokens + failed.usage.prompt_tokens
+    assert team.usage() == {"scripted": (2, 0, asked, 110)}
 
 
 def test_a_run_that_is_deleted_before_it_stores_anything_counts(team, model):
