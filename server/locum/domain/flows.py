@@ -70,6 +70,8 @@ class ToolNode(_Node, frozen=True, kw_only=True, tag="tool"):
     # Which of the tools, where `tool` is a service that has several.
     name: Identifier | None = None
     arguments: dict[str, Any] = {}
+    # For web_search and web_fetch, where the domains are known only as the flow runs.
+    domains: Expression | None = None
 
 
 class CodeNode(_Node, frozen=True, kw_only=True, tag="code"):

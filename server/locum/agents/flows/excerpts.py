@@ -6,7 +6,7 @@ from collections import Counter
 from locum.retrieval.terms import text_terms
 
 # What follows is not looked at, so that one huge page cannot hold up the server.
-_READ_CHARACTERS = 200_000
+_READ_CHARACTERS = 100_000
 _SENTENCE = re.compile(
     r"\S[^\n]{0,500}?(?:(?<!\b[A-Z]\w)(?<!\b[A-Z])[.!?](?=\s)|[。！？]|(?=\n)|\Z)|\S[^\n]{0,500}"
 )

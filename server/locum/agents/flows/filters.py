@@ -1,7 +1,7 @@
 """The filters and tests that templates may use. None does work out of proportion to what it is given."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from jinja2 import Undefined
 from jinja2.filters import FILTERS as JINJA_FILTERS
@@ -10,6 +10,7 @@ from yarl import URL
 
 from locum.agents.flows.excerpts import excerpt
 from locum.agents.flows.values import require_room, to_json, to_text
+from locum.outbound.rules import is_within
 
 _MOST_DIGITS = 15
 
@@ -37,27 +38,29 @@ def _flatten(items: Iterable[object]) -> list[object]:
     return flat
 
 
-def _without(items: Iterable[Any], others: Iterable[Any], attribute: str | None = None) -> list[object]:
+def _without(items: Iterable[Any], others: object, attribute: str | None = None) -> list[object]:
     """The items that repeat neither one of the `others` nor each other, whatever their case and spacing."""
 
     def key(item: Any) -> str:
         text = to_text(item.get(attribute) if attribute and isinstance(item, dict) else item)
         return " ".join(text.casefold().split()).rstrip("?.")
 
-    seen = {key(other) for other in others or ()}
+    seen = {key(other) for other in _flatten([others])}
     fresh: dict[str, object] = {}
     for item in items:
         fresh.setdefault(key(item), item)
     return [item for name, item in fresh.items() if name not in seen]
 
 
-def _domain_in(url: str, domains: Iterable[str]) -> str | None:
+def _domain_in(url: str, domains: Iterable[str] | None) -> str | None:
     """The longest of the domains that the address belongs to."""
+    if isinstance(domains, str):
+        domains = [domains]
     try:
-        host = f".{URL(url).host or ''}".rstrip(".")
+        address = URL(url)
     except ValueError:
         return None
-    return max((name for name in domains or () if host.endswith(f".{name.lower()}")), key=len, default=None)
+    return max((name for name in domains or () if is_within(address, [name])), key=len, default=None)
 
 
 def _default(value: object, otherwise: object = "", boolean: bool = False) -> object:
@@ -75,7 +78,7 @@ def _items(value: Mapping[str, object]) -> list[list[object]]:
 _PLAIN = "abs capitalize count first float int last length list lower map max min reject rejectattr reverse"
 _MORE = "select selectattr sort title truncate unique upper urlencode wordcount"
 FILTERS: dict[str, Callable[..., Any]] = {
-    **{name: JINJA_FILTERS[name] for name in f"{_PLAIN} {_MORE}".split()},  # type: ignore[dict-item]
+    **{name: JINJA_FILTERS[name] for name in f"{_PLAIN} {_MORE}".split()},
     "default": _default,
     "domain_in": _domain_in,
     "excerpt": lambda value, about, length: excerpt(to_text(value), to_text(about), length),
@@ -92,9 +95,28 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "without": _without,
 }
 
+# Given text, these take a step for each character.
+SLOW_ON_TEXT = frozenset(
+    [
+        "excerpt",
+        "flatten",
+        "join",
+        "list",
+        "max",
+        "min",
+        "reject",
+        "rejectattr",
+        "select",
+        "selectattr",
+        "sort",
+        "unique",
+        "without",
+    ]
+)
+
 _TESTS = "boolean defined eq equalto false ge gt in le lt mapping ne none number string true undefined"
 TESTS: dict[str, Callable[..., Any]] = {
-    **{name: JINJA_TESTS[name] for name in f"{_TESTS} == != < <= > >=".split()},  # type: ignore[dict-item]
+    **{name: cast(Any, JINJA_TESTS[name]) for name in f"{_TESTS} == != < <= > >=".split()},
     # Jinja's own use `%`, which formats a string to any width.
     "divisibleby": lambda value, divisor: int(value) % divisor == 0,
     "even": lambda value: int(value) % 2 == 0,

@@ -6,7 +6,7 @@ of a `for` is charged, which bounds time and memory alike. A value is never read
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any
@@ -19,7 +19,7 @@ from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-from locum.agents.flows.filters import FILTERS, TESTS
+from locum.agents.flows.filters import FILTERS, SLOW_ON_TEXT, TESTS
 from locum.agents.flows.values import Names, TemplateFault, require_room, to_json, to_text
 
 # In units of about ten nanoseconds.
@@ -55,7 +55,7 @@ def _weighed(value: Any) -> Any:
     return value
 
 
-def _metered(function: Callable[..., Any], empty: object) -> Callable[..., Any]:
+def _metered(function: Callable[..., Any], empty: object, *, is_slow: bool = False) -> Callable[..., Any]:
     """`map` and `select` call filters and tests too, so the meter is on the function itself."""
     at = int(hasattr(function, "jinja_pass_arg"))
     is_lenient = function in (FILTERS["default"], FILTERS["tojson"])
@@ -64,6 +64,8 @@ def _metered(function: Callable[..., Any], empty: object) -> Callable[..., Any]:
     def call(*arguments: Any, **keywords: Any) -> Any:
         for value in (*arguments[at:], *keywords.values()):
             _weighed(value)
+        if is_slow and isinstance(arguments[at], str):
+            _charge(_STEP * len(arguments[at]))
         if arguments[at] is None and not is_lenient:
             arguments = (*arguments[:at], empty, *arguments[at + 1 :])
         result = function(*arguments, **keywords)
@@ -122,16 +124,20 @@ def _combine(sign: str, left: Any, right: Any) -> Any:
 _SANDBOX = _Sandbox(undefined=ChainableUndefined, optimized=False, keep_trailing_newline=True)
 _SANDBOX.globals = {}
 # Ours have a space in their names, so no template can write them.
-_SANDBOX.filters = {name: _metered(function, ChainableUndefined()) for name, function in FILTERS.items()} | {
+_SANDBOX.filters = {
+    name: _metered(function, ChainableUndefined(), is_slow=name in SLOW_ON_TEXT)
+    for name, function in FILTERS.items()
+} | {
     " weighed": _weighed,
     " passes": _passes,
     " range": _range,
+    " sliced": lambda value: ChainableUndefined() if value is None else _weighed(value),
     " text": lambda value: _weighed(to_text(value)),
 }
 _SANDBOX.tests = {name: _metered(function, None) for name, function in TESTS.items()}
 
 
-def _through(name: str, value: nodes.Expr, *arguments: nodes.Expr) -> nodes.Filter:
+def _through(name: str, value: nodes.Node, *arguments: nodes.Expr) -> nodes.Filter:
     return nodes.Filter(value, f" {name}", list(arguments), [], None, None)
 
 
@@ -154,7 +160,7 @@ class _Metering(NodeTransformer):
             case nodes.Compare() | nodes.Operand():
                 node.expr = _through("weighed", node.expr)
             case nodes.Getitem(arg=nodes.Slice()):
-                node.node = _through("weighed", nodes.Or(node.node, nodes.Const("")))
+                node.node = _through("sliced", node.node)
             case nodes.Getitem():
                 node.arg = _through("weighed", node.arg)
             case nodes.Call():
@@ -186,8 +192,10 @@ class Template:
     # The names that it writes out once, unchanged and unconditionally, and has no other use for.
     quotes: frozenset[str]
 
-    def value(self, names: Names) -> Any:
-        _work_left.set(_WORK)
+    def value(self, names: Names, *, shares_work: bool = False) -> Any:
+        """With `shares_work` it has only the work that the template before it left over."""
+        if not shares_work:
+            _work_left.set(_WORK)
         try:
             context = self._compiled.new_context(names, shared=True)  # type: ignore[arg-type]
             text = "".join(self._compiled.root_render_func(context))
@@ -238,8 +246,9 @@ def _compile(parse: Callable[[], nodes.Template]) -> Template:
         tree = _Metering().visit(tree)
         tree.set_lineno(1).set_environment(_SANDBOX)
         # With no work allowed, Jinja cannot compute constants as it compiles.
-        _work_left.set(0)
-        return Template(_SANDBOX.from_string(tree), keeps_type, reads, quotes)
+        idle = copy_context()
+        idle.run(_work_left.set, 0)
+        return Template(idle.run(_SANDBOX.from_string, tree), keeps_type, reads, quotes)
     except jinja2.TemplateSyntaxError as error:
         raise TemplateFault(f"has a mistake in line {error.lineno}: {error.message}") from None
     except (RecursionError, SyntaxError, MemoryError, ValueError):

@@ -20,11 +20,11 @@ from locum.domain.flows import (
 if TYPE_CHECKING:
     from locum.agents.flows.jinja import Template
 
-_EXPRESSIONS = ("when", "each", "sources", "while")
+_EXPRESSIONS = ("when", "each", "sources", "domains", "while")
 _TEMPLATES: dict[type[Node], tuple[str, ...]] = {
     PromptNode: ("prompt", "system", "sources"),
     SearchNode: ("query",),
-    ToolNode: ("arguments",),
+    ToolNode: ("arguments", "domains"),
     TemplateNode: ("template",),
     FlowNode: ("input", "inputs"),
 }

@@ -30,7 +30,9 @@ class Scope:
         prefix = f"{parent.id}/" if parent else ""
         return Entry(
             id=prefix + str(Stop(name, self.passes, item)),
-            parent_id=(parent and parent.id) if item is None else prefix + str(Stop(name, self.passes)),
+            parent_id=(parent.id if parent else None)
+            if item is None
+            else prefix + str(Stop(name, self.passes)),
             type=type,
             name=name,
             iteration=[*(parent.iteration if parent else ()), *self.passes],

@@ -34,16 +34,17 @@ def templates_in(shape: object) -> Iterator[str]:
 
 def filled(shape: Any, names: Names) -> Any:
     """JSON, with each of its strings taken as a template."""
-    size = 0
+    size, has_begun = 0, False
 
     def fill(part: Any) -> Any:
-        nonlocal size
+        nonlocal size, has_begun
         if isinstance(part, dict):
             return {key: fill(item) for key, item in part.items()}
         if isinstance(part, list):
             return [fill(item) for item in part]
-        value = template(part).value(names) if isinstance(part, str) and "{" in part else part
-        require_room(size := size + len(to_text(value)))
-        return value
+        if isinstance(part, str) and "{" in part:
+            part, has_begun = template(part).value(names, shares_work=has_begun), True
+        require_room(size := size + len(to_text(part)))
+        return part
 
     return fill(shape)

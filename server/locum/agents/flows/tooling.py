@@ -6,18 +6,20 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from yarl import URL
 
 from locum.agents import calling, offering
 from locum.agents.context import RunContext
-from locum.agents.flows.templates import filled
+from locum.agents.flows.templates import expression, filled
 from locum.agents.flows.values import Names, to_text
 from locum.domain.errors import RunFailed
 from locum.domain.flows import ToolNode
 from locum.domain.ids import new_id
 from locum.domain.runs import FunctionCall, Outcome
-from locum.domain.server_tools import SearchConfig, ToolConfig, WebFetchConfig
+from locum.domain.server_tools import SearchConfig, ToolConfig, WebFetchConfig, WebSearchConfig
 from locum.domain.tools import FunctionTool
 from locum.domain.trace import Entry
+from locum.outbound.rules import is_within
 from locum.tools.server_tool import ServerTool
 
 
@@ -47,7 +49,7 @@ class Tools:
             await context.trace.put(entry, durable=False)
             return None
 
-        tool = await find_tool(context, node.tool, node.name)
+        tool = await _find(context, node, names)
         if tool is None:
             if node.optional:
                 return await context.trace.put(entry.ended("skipped"), durable=False)
@@ -77,25 +79,50 @@ class Tools:
         return None
 
 
-async def find_tool(context: RunContext, wanted: str | ToolConfig, name: str | None) -> ServerTool | None:
+async def _find(context: RunContext, node: ToolNode, names: Names) -> ServerTool | None:
     """None if there is no such tool here."""
     toolbox = context.facilities.toolbox
-    if isinstance(wanted, str):
-        if listed := [tool for tool in await offering.server_tools(context) if tool.function.name == wanted]:
-            return listed[0]
-        try:
-            wanted = msgspec.convert({"type": wanted}, WebFetchConfig | SearchConfig)
-        except msgspec.ValidationError:
-            return None
-    assert not isinstance(wanted, str)
-    if not toolbox.is_available(wanted):
+    config = _config_of(context, node.tool) if isinstance(node.tool, str) else node.tool
+    if config is None:
+        return next((t for t in await offering.server_tools(context) if t.function.name == node.tool), None)
+    if not toolbox.is_available(config):
         return None
-    tools = await toolbox.tools(context.claim, [wanted])
-    match [tool for tool in tools if name in (None, tool.function.name)]:
+    if node.domains and (domains := expression(node.domains).value(names)):
+        config = _kept_to(config, domains)
+    tools = await toolbox.tools(context.claim, [config])
+    match [tool for tool in tools if node.name in (None, tool.function.name)]:
         case [tool]:
             return tool
     offered = ", ".join(tool.function.name for tool in tools)
     raise RunFailed(f"Its 'name' must be one of: {offered}.", "invalid_prompt")
+
+
+def _config_of(context: RunContext, name: str) -> ToolConfig | None:
+    """Of a built-in tool: the run's settings for it, or else the defaults."""
+    try:
+        default: ToolConfig = msgspec.convert({"type": name}, WebFetchConfig | SearchConfig)
+    except msgspec.ValidationError:
+        return None
+    return next((own for own in context.claim.run.server_tools if type(own) is type(default)), default)
+
+
+def _kept_to(config: ToolConfig, domains: object) -> ToolConfig:
+    """A flow can narrow what the assistant allows, and never widen it."""
+    if not isinstance(config, WebFetchConfig | WebSearchConfig):
+        raise RunFailed("'domains' goes with web_search and web_fetch only.", "invalid_prompt")
+    try:
+        wanted = msgspec.convert({"allowed_domains": domains}, WebFetchConfig).allowed_domains
+    except msgspec.ValidationError as error:
+        raise RunFailed(f"Its 'domains' cannot be used: {error}.", "invalid_prompt") from None
+    allowed = config.allowed_domains
+    both = [
+        name
+        for name in dict.fromkeys([*wanted, *allowed])
+        if all(is_within(URL.build(host=name), side) for side in (wanted, allowed))
+    ]
+    if not both:
+        raise RunFailed("None of its 'domains' is among those that its tool allows.", "invalid_prompt")
+    return msgspec.structs.replace(config, allowed_domains=both)
 
 
 def _data(output: str) -> Any:
