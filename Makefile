@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test test-deploy check bench chaos eval eval-documents lock
+.PHONY: run install test test-deploy check bench chaos eval eval-documents eval-research lock
 
 run: .venv/.runtime
 	@$(BIN)/python server/console/bundle.py
@@ -29,8 +29,11 @@ bench: .venv/.dev
 chaos: .venv/.dev
 	cd server && ../$(BIN)/python -m tests.chaos $(ARGS)
 
-eval: .venv/.dev
+eval: .venv/.dev $(if $(ARGS),,eval-research)
 	cd server && ../$(BIN)/python -m evals $(ARGS)
+
+eval-research: .venv/.dev
+	cd server && ../$(BIN)/python -m evals.research $(ARGS)
 
 eval-documents: .venv/.dev
 	cd server && ../$(BIN)/python -m evals.documents $(ARGS)
