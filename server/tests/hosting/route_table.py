@@ -49,13 +49,15 @@ class Route:
         return bool(self.calls & _RAW_READERS) and not self.body
 
 
-def routes():
+def routes(bodies):
     found = []
     for entry in application.create(None).routes:
         for handler in entry.route_handlers:
             for method in sorted(handler.http_methods - {"OPTIONS", "HEAD"}):
                 found.append(Route(str(method), entry.path_format))
                 _note_calls(found[-1], handler.fn, set())
+                if kind := bodies.get(str(found[-1])):
+                    found[-1].body = {kind}
     return sorted(found, key=str)
 
 

@@ -11,21 +11,31 @@ from dataclasses import dataclass, replace
 import httpx2
 import pytest
 
+from locum.domain.flows import Document
 from tests.hosting.route_table import CURSORS, Slot, filled, routes, smallest, with_each_slot
 from tests.hosting.scenes import Team, bearer, new_key, ok
-from tests.hosting.worlds import World
-from tests.support.model import calls
+from tests.hosting.worlds import EndedFlow, PausedFlow, World
+from tests.support.model import calls, says, sensible
 
-ROUTES = routes()
+# Routes that leave it to a service to parse their bodies.
+ROUTES = routes(bodies={f"POST /v1/locum/flows{rest}": Document for rest in ("", "/validate", "/{flow_id}")})
 THEIR_MARK = "confidential"
 HELLO = {"model": "gpt-4o", "messages": [{"role": "user", "content": "Hello"}]}
+DRAFT = {"nodes": [{"id": "a", "type": "template", "template": "words"}]}
 
 OPEN = {"GET /healthz", "GET /readyz", "GET /console", "GET /console/{name}"}
 FOR_ADMINS = re.compile(r"/v1/locum/(keys|projects)|/metrics")
 # Path parameters that name nothing of a project's.
 NOT_OBJECTS = {"name": "scripted", "deployment": "scripted"}
-# Places where even the caller's own id is refused.
-UNUSED = {"GET /v1/locum/threads params before"}
+# Places where even the caller's own id is not looked up.
+UNUSED = {
+    "GET /v1/locum/threads params before",
+    "POST /v1/locum/flows/validate json nodes.vector_store_ids",
+}
+# By the end of a path, for routes that need a run of another kind.
+WORLDS = {"/rerun": EndedFlow} | dict.fromkeys(
+    ("/flow", "/pause", "/resume", "/edit", "/sources", "/save"), PausedFlow
+)
 # What a struct needs beyond its required fields.
 EXTRAS = {
     "AssistantSettings": {"model": "gpt-4o"},
@@ -33,6 +43,9 @@ EXTRAS = {
     "NewUpload": {"purpose": "assistants"},
     "NewThreadAndRun": {"instructions": "words"},
     "Attachment": {"tools": [{"type": "file_search"}]},
+    "Extension": {"architecture": "flow"},
+    "NewSource": {"text": "words"},
+    "Change": {"node": "words", "settings": {"label": "words"}},
     "AttributesChange": {"attributes": {"a": 1}},
 }
 # Bodies that no struct describes.
@@ -88,7 +101,7 @@ class Trial:
         """Returns the outcome, without what differs between any two requests."""
         # A write gets objects that no earlier write has changed.
         is_read = self._route.method == "GET"
-        world = self._ours if is_read else self._unspoilt or World(self._ours.team, "ordinary")
+        world = self._ours if is_read else self._unspoilt or self._ours.another()
         sent = []
 
         def id_for(slot):
@@ -114,6 +127,11 @@ class Trial:
 
     def _end_of_run(self, response):
         """An id that is accepted unchecked must still lead nowhere when the run comes to use it."""
+        if response.text.startswith('{"object":"locum.flow",'):
+            world = World(self._ours.team, "ordinary")
+            run = world.run(response.json()["id"])
+            answer = ok(world.team.request("GET", f"/threads/{run.thread_id}/messages"))["data"][0]["content"]
+            return f"{run.status} {run.last_error} {answer}"
         if not response.text.startswith('{"object":"thread.run"') or response.json()["status"] != "queued":
             return ""
         run = self._ours.team.client.beta.threads.runs.poll(
@@ -123,19 +141,30 @@ class Trial:
 
 
 @pytest.fixture(scope="module")
-def worlds(replicas, shared_model):
+def all_worlds(replicas, shared_model):
+    """Ours and theirs, of each kind."""
     shared_model.reset()
     shared_model.behaviour = lambda request: calls(("weather", {"city": "Oslo"}), before=["Let me see."])
-    return [World(Team(replicas[0], may_inspect=True), mark).whole() for mark in ("ordinary", THEIR_MARK)]
+    teams = {mark: Team(replicas[0], may_inspect=True) for mark in ("ordinary", THEIR_MARK)}
+    return {
+        kind: [kind(team, mark).whole() for mark, team in teams.items()]
+        for kind in (EndedFlow, PausedFlow, World)
+    }
+
+
+@pytest.fixture(scope="module")
+def worlds(all_worlds):
+    return all_worlds[World]
 
 
 @pytest.fixture(scope="module")
 def their_rows(cluster, replicas, worlds):
+    """But for usage, which is summed up in the background."""
     url = replicas[0].settings["database_url"]
     tables = cluster.fetch(
         url,
         """SELECT table_name FROM information_schema.columns JOIN pg_tables ON tablename = table_name
-        WHERE column_name = 'project_id'""",
+        WHERE column_name = 'project_id' AND table_name NOT LIKE 'usage%'""",
     )
     rows = " UNION ALL ".join(f"SELECT t::text FROM {name} t WHERE project_id = p.id" for (name,) in tables)
     query = f"SELECT row FROM projects p, LATERAL ({rows}) AS rows (row) WHERE name = $1 ORDER BY 1"
@@ -143,8 +172,12 @@ def their_rows(cluster, replicas, worlds):
 
 
 @pytest.mark.parametrize("route", [route for route in ROUTES if str(route) not in OPEN], ids=str)
-def test_another_projects_id_is_a_missing_id(route, server, model, worlds, their_rows):
-    trial, before = Trial(server, route, *worlds), their_rows()
+def test_another_projects_id_is_a_missing_id(route, server, model, all_worlds, their_rows):
+    model.behaviour = lambda request: (
+        says(json.dumps(DRAFT)) if "response_format" in request else sensible(request)
+    )
+    kind = WORLDS.get("/" + route.path.rpartition("/")[2], World)
+    trial, before = Trial(server, route, *all_worlds[kind]), their_rows()
     is_for_admins = FOR_ADMINS.match(route.path)
     status, said = trial.send(plain_case(route), "ours")
     assert status == (403 if is_for_admins else 200), said

@@ -10,21 +10,32 @@ from tests.support.conversation import WEATHER
 class World:
     """Objects are made when first asked for, and each holds `mark` wherever it can hold text."""
 
+    _LACKS = ()
+
     def __init__(self, team, mark):
         self.team = team
         self._mark = mark
         self.project = self.project_name = team.name
         self.key_id = team.key["id"]
 
+    def another(self):
+        return type(self)(self.team, self._mark)
+
     def whole(self):
         for name, value in vars(World).items():
-            if isinstance(value, cached_property):
+            if isinstance(value, cached_property) and name not in self._LACKS:
                 getattr(self, name)
         settled(self.team.client, self.vector_store_id)
         return self
 
     def ids(self):
         return {value for name, value in vars(self).items() if name.endswith("_id")}
+
+    def run(self, flow_id=None):
+        flow = {"locum": {"architecture": "flow", "flow_id": flow_id}} if flow_id else None
+        return self.team.client.beta.threads.runs.create_and_poll(
+            thread_id=self.thread_id, assistant_id=self.assistant_id, tools=[WEATHER], extra_body=flow
+        )
 
     def _post(self, path, **body):
         return ok(self.team.request("POST", path, json=body))["id"]
@@ -44,8 +55,7 @@ class World:
     @cached_property
     def _run(self):
         """It waits for a tool output."""
-        runs = self.team.client.beta.threads.runs
-        return runs.create_and_poll(thread_id=self.thread_id, assistant_id=self.assistant_id, tools=[WEATHER])
+        return self.run()
 
     @cached_property
     def run_id(self):
@@ -65,7 +75,9 @@ class World:
 
     @cached_property
     def vector_store_id(self):
-        return self._post("/vector_stores", name=self._mark, file_ids=[self.file_id])
+        return settled(
+            self.team.client, self._post("/vector_stores", name=self._mark, file_ids=[self.file_id])
+        ).id
 
     @cached_property
     def batch_id(self):
@@ -80,3 +92,30 @@ class World:
     @cached_property
     def part_id(self):
         return self.team.client.uploads.parts.create(self.upload_id, data=b"words").id
+
+    @cached_property
+    def flow_id(self):
+        return self._post("/locum/flows", name=self._mark, nodes=[self._node()])
+
+    def _node(self):
+        return {"id": "words", "type": "template", "template": self._mark}
+
+
+class EndedFlow(World):
+    _LACKS = ("step_id", "tool_call_id")
+
+    @cached_property
+    def _run(self):
+        return self.run(self.flow_id)
+
+
+class PausedFlow(EndedFlow):
+    def _node(self):
+        return {"id": "words", "type": "tool", "tool": "weather", "arguments": {"city": self._mark}}
+
+    @cached_property
+    def run_id(self):
+        self.team.request(
+            "POST", f"/locum/threads/{self.thread_id}/runs/{self._run.id}/pause"
+        ).raise_for_status()
+        return self._run.id
