@@ -91,16 +91,12 @@ class Environment:
         for folder in ("/mnt/data", "/mnt/tmp", "/mnt/figures"):
             arguments += ["--perms", "0777", "--dir", folder]
         glibc = _glibc()
-        for folder in (
-            "/bin",
-            "/usr",
-            "/dev",
-            f"/opt/kernel/{GUEST}",
-            *(str(Path(path).parent) for path in glibc),
-        ):
+        # Left to itself, bubblewrap would make these private to root.
+        for folder in ("/bin", "/usr", "/dev", f"/opt/kernel/{GUEST}", *(str(path.parent) for path in glibc)):
             arguments += ["--dir", folder]
-        for path, source in {"/opt/python": str(self.prefix), **{path: path for path in glibc}}.items():
-            arguments += ["--ro-bind", source, path]
+        arguments += ["--ro-bind", str(self.prefix), "/opt/python"]
+        for library in map(str, glibc):
+            arguments += ["--ro-bind", library, library]
         hidden = {path: "/dev/null" for path in _HIDDEN if Path(path).exists()}
         for path, source in (_DEVICES | hidden).items():
             arguments += ["--dev-bind", source, path]
@@ -138,11 +134,11 @@ async def _warm(prefix: Path) -> None:
 
 
 @cache
-def _glibc() -> list[str]:
+def _glibc() -> list[Path]:
     """The files of the host's C library, which conda-forge's builds rely on."""
     mapped = [Path(region.path) for region in psutil.Process().memory_maps()]
     folder = next((path.parent for path in mapped if path.name.startswith(("libc.so.6", "libc-2."))), None)
     if folder is None:
         raise SetupError("The sandbox needs a Linux with glibc.")
     files = [*(folder / name for name in _GLIBC), *Path("/").glob("lib*/ld-linux-*.so.?")]
-    return [str(path) for path in files if path.exists()]
+    return [path for path in files if path.exists()]

@@ -7,7 +7,7 @@ import asyncio
 import errno
 import os
 import stat
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager, suppress
 from itertools import islice
@@ -83,9 +83,9 @@ class Folder:
         """A version that any later write changes, even one within the same tick of the clock."""
         return await self._do(self._stamp, path)
 
-    async def link(self, name: str, target: str) -> None:
-        await self.remove(name)
-        await self._do(lambda: os.symlink(target, name, dir_fd=self._root))
+    async def link(self, targets: Mapping[str, str]) -> None:
+        """Makes those of the links that it can."""
+        await self._do(self._link, targets)
 
     async def remove(self, path: str) -> None:
         """Does nothing where there is nothing that it can remove."""
@@ -117,8 +117,16 @@ class Folder:
     def _stamp(self, path: str) -> Version:
         with self._open(path, os.O_RDONLY) as file:
             status = os.fstat(file.fileno())
-            os.utime(file.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns - 1))
+            # With a second name, the file would seem to have changed under that one.
+            if status.st_nlink == 1:
+                os.utime(file.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns - 1))
             return Version.of(os.fstat(file.fileno()))
+
+    def _link(self, targets: Mapping[str, str]) -> None:
+        for name, target in targets.items():
+            self._remove(name)
+            with suppress(OSError):
+                os.symlink(target, name, dir_fd=self._root)
 
     def _remove(self, path: str) -> None:
         with suppress(OSError), self._parent(path) as (parent, name):

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from contextvars import Context
 from typing import Generic, Protocol, TypeVar
 
@@ -27,16 +27,17 @@ class Pool(Generic[K, R]):
     def __init__(
         self,
         size: int,
+        turn: Callable[[int], AbstractAsyncContextManager[None]],
         idle_seconds: float,
         start: Callable[[], Awaitable[R]],
         obsolete: Callable[[list[K]], Awaitable[Collection[K]]],
     ) -> None:
-        """`obsolete` picks the keys that nobody will ask for again."""
+        """`turn` takes a project and admits `size` at once. `obsolete` picks keys whose thread is gone."""
         self._size = size
         self._idle_seconds = idle_seconds
         self._start = start
         self._obsolete = obsolete
-        self._turns = asyncio.Semaphore(size)
+        self._turn = turn
         self._busy = 0
         # Oldest first, each with the time that it was given back.
         self._idle: dict[K, tuple[R, float]] = {}
@@ -44,13 +45,13 @@ class Pool(Generic[K, R]):
 
     @asynccontextmanager
     async def lend(
-        self, key: K | None = None, fits: Callable[[R], bool] = lambda _: True
+        self, project: int, key: K | None = None, fits: Callable[[R], bool] = lambda _: True
     ) -> AsyncIterator[R]:
         """The key's kernel if it `fits`, or else a new one. Without a key, it is not kept afterwards.
 
         Waits while all are at work.
         """
-        async with self._turns:
+        async with self._turn(project):
             self._busy += 1
             try:
                 kernel = await self._find(key, fits)

@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from locum.domain.runs import Claim
 from locum.domain.sandboxes import DATA, Layout, lay_out
 from locum.domain.tools import Function
 from locum.embedded.supervisor import cancel
+from locum.models.slots import FairSlots
 from locum.sandbox.bubblewrap import find_bubblewrap
 from locum.sandbox.environment import LIBRARIES, Environment, prepare
 from locum.sandbox.kernel import Kernel
@@ -66,7 +68,10 @@ class Interpreter:
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db = db
         self._limits = Limits.of(settings)
-        self._pool = Pool(settings.code_kernels, settings.code_idle_seconds, self._start, self._obsolete)
+        slots = FairSlots(settings.code_kernels, nullcontext)
+        self._pool = Pool(
+            settings.code_kernels, slots.take, settings.code_idle_seconds, self._start, self._obsolete
+        )
         self._checking = asyncio.Lock()
         self._refusal: str | None = None
         self._check_again_at = 0.0
@@ -93,7 +98,7 @@ class Interpreter:
     async def evaluate(self, project: int, code: str, variables: dict[str, Any]) -> Evaluated:
         """Runs code in a kernel that nothing else uses, before or after."""
         logs = Logs()
-        async with self._pool.lend() as workspace:
+        async with self._pool.lend(project) as workspace:
             reply = await workspace.kernel.run(code, logs, variables)
         return Evaluated(reply.value, logs.text, reply.failed)
 
@@ -107,9 +112,8 @@ class Interpreter:
         if self._preparing is None or (self._preparing.done() and self._preparing.exception()):
             self._preparing = asyncio.create_task(prepare())
         try:
-            return Workspace(
-                self._db, await Kernel.start(await asyncio.shield(self._preparing), self._limits)
-            )
+            environment = await asyncio.shield(self._preparing)
+            return Workspace(self._db, await Kernel.start(environment, self._limits))
         except SetupError as error:
             raise RunFailed(_refusal(error)) from error
 
@@ -141,7 +145,9 @@ class Session:
         async with self._turn:
             previous = await patiently(partial(sandboxes.begin_cell, self._db, claim, cell))
             # A kernel is stale once another process has run a cell of its thread.
-            async with self._pool.lend(address, lambda kept: kept.last_cell == previous) as workspace:
+            async with self._pool.lend(
+                claim.project, address, lambda kept: kept.last_cell == previous
+            ) as workspace:
                 if workspace.last_cell != previous:
                     logs.remark(_VARIABLES_LOST)
                 workspace.last_cell = cell

@@ -123,9 +123,8 @@ class Workspace:
         for name in self._links - layout.inputs.keys() - taken:
             await self.kernel.data.remove(name)
         self._links = layout.inputs.keys() - taken
-        for name in self._links:
-            with suppress(OSError):
-                await self.kernel.data.link(name, layout.inputs[name])
+        if self._links:
+            await self.kernel.data.link({name: layout.inputs[name] for name in self._links})
 
     async def _retire(self, claim: Claim, paths: list[str]) -> None:
         async with self._db.transaction() as tx:

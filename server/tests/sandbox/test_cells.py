@@ -59,7 +59,7 @@ async def test_logs_arrive_while_the_code_runs(kernel):
     code = "import os, time\nprint('early')\nwhile not os.path.exists('go'): time.sleep(0.01)\nprint('late')"
     running = asyncio.create_task(kernel.run(code, Logs(pieces.put_nowait)))
     assert await pieces.get() == "early\n"
-    await kernel.data.link("go", "/dev/null")
+    await kernel.data.link({"go": "/dev/null"})
     await running
     assert await pieces.get() == "late\n"
 

@@ -61,6 +61,12 @@ async def test_new_and_changed_files_are_stored(interpreter, project):
     assert await (await interpreter.open(claim)).files() == first | second
 
 
+async def test_a_file_with_two_names_is_stored_once_for_each(interpreter, project):
+    claim = await project.claim()
+    assert len((await run(interpreter, claim, "import os; open('a', 'w'); os.link('a', 'b')")).files) == 2
+    assert (await run(interpreter, claim, "")).files == {}
+
+
 async def test_files_follow_the_thread_between_replicas(replica, project):
     here, there = replica(), replica()
     given = await project.upload("in.txt", b"given")

@@ -64,6 +64,14 @@ async def test_calls_wait_while_all_kernels_work(replica, project):
     assert max(sum(began <= moment < ended for began, ended in spans) for moment, _ in spans) <= 2
 
 
+async def test_waiting_projects_take_turns(replica):
+    interpreter, code = replica(code_kernels=1), "import time; time.monotonic()"
+    projects = [1, 1, 1, 1, 2]
+    results = await asyncio.gather(*(interpreter.evaluate(project, code, {}) for project in projects))
+    served = sorted(zip((result.value for result in results), projects, strict=True))
+    assert [project for _, project in served] == [1, 1, 2, 1, 1]
+
+
 async def test_idle_kernels_are_reaped(replica, project):
     await run(replica(code_idle_seconds=0.3), await project.claim(), "x = 1")
     await eventually(lambda: not sandboxes())
