@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from importlib.metadata import version
+from threading import Thread
 
 from opentelemetry import context, trace
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -14,6 +15,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from locum.telemetry.traces import Attributes, Kind
 
 _PARENT_HEADERS = (b"traceparent", b"tracestate")
+_LAST_SPANS_SECONDS = 2
 
 
 class OtlpSpan:
@@ -54,4 +56,7 @@ class OtlpTracer:
         return trace.format_trace_id(current.trace_id) if current.is_valid else None
 
     def close(self) -> None:
-        self._provider.shutdown()
+        """The SDK would go on trying a collector that is away for 10 seconds."""
+        closing = Thread(target=self._provider.shutdown, daemon=True)
+        closing.start()
+        closing.join(_LAST_SPANS_SECONDS)
