@@ -129,13 +129,17 @@ class Collection:
         )
 
     def _keyword_scores(self, weights: dict[int, float], found: dict[int, TermPostings]) -> Scores:
-        scores = np.zeros(len(self._documents), np.float32)
-        ideal = sum(weight for term, weight in weights.items() if term not in found) * self._rarity(0)
-        for term, stored in found.items():
-            places, counts = self._holders(stored)
-            worth = weights[term] * self._rarity(len(places))
-            np.add.at(scores, places, worth * (_K1 + 1) * counts / (counts + self._damping.take(places)))
-            ideal += worth
+        terms, places, counts = self._holders([*found.values()])
+        holders = np.bincount(terms, minlength=len(found)).tolist()
+        worths = [weights[term] * self._rarity(count) for term, count in zip(found, holders, strict=True)]
+        ideal = sum(worths) + sum(weights[term] for term in weights.keys() - found.keys()) * self._rarity(0)
+        gains = (
+            np.array(worths, np.float32).take(terms)
+            * (_K1 + 1)
+            * counts
+            / (counts + self._damping.take(places))
+        )
+        scores = np.bincount(places, gains, len(self._documents)).astype(np.float32)
         return np.tanh(scores * (_KEYWORD_STEEPNESS / ideal)) if ideal else scores
 
     def _favour_codes(
@@ -144,7 +148,7 @@ class Collection:
         """Sets up to half of the score aside for having a rare code, so that no near miss comes first."""
         bonuses = np.zeros_like(keywords)
         for stored in codes:
-            places, _ = self._holders(stored)
+            _, places, _ = self._holders([stored])
             if len(places):
                 bonus = min(0.5, 1 - meaning) * self._rarity(len(places)) / self._rarity(1)
                 bonuses[places] = bonuses[places].clip(min=bonus)
@@ -152,16 +156,18 @@ class Collection:
         favoured = (rest * (1 - meaning) * keywords + bonuses) / (1 - rest * meaning)
         return np.asarray(favoured, np.float32), rest * meaning
 
-    def _holders(self, stored: TermPostings) -> tuple[Integers, Scores]:
-        """The passages that have a term, and how often each has it."""
-        entries = np.frombuffer(stored.postings, POSTING)
-        places = np.repeat(self._firsts[stored.segments], np.array(stored.sizes) // POSTING.itemsize)
+    def _holders(self, stored: Sequence[TermPostings]) -> tuple[Integers, Integers, Scores]:
+        """For each posting: which of the terms it is for, its passage, and how often that has the term."""
+        entries = np.frombuffer(b"".join([piece for each in stored for piece in each.pieces]), POSTING)
+        sizes = np.array([size for each in stored for size in each.sizes], np.int64) // POSTING.itemsize
+        terms = np.array([at for at, each in enumerate(stored) for _ in each.sizes], np.int64).repeat(sizes)
+        places = self._firsts[[segment for each in stored for segment in each.segments]].repeat(sizes)
         places += entries["passage"]
         counts = entries["count"].astype(np.float32)
         if self._live is None:
-            return places, counts
+            return terms, places, counts
         live = self._live.take(places)
-        return places[live], counts[live]
+        return terms[live], places[live], counts[live]
 
     def _rarity(self, holders: int) -> float:
         """In a tiny store, plain BM25 would let a word that no passage has outweigh all that match."""

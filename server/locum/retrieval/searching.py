@@ -1,6 +1,6 @@
 """One search, against one snapshot of the database."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -18,6 +18,8 @@ from locum.store.database import Executor
 
 # In postings: some 10,000 passages, which take well under a millisecond a step.
 _SMALL_SIZE = 8_000_000
+
+LookUp = Callable[[Sequence[int]], Awaitable[dict[int, segments.TermPostings]]]
 
 
 class Query(Struct, frozen=True):
@@ -53,11 +55,10 @@ class Search(Struct, frozen=True):
         )
         is_small = sum(listing.size for listing in listings) <= _SMALL_SIZE
         collection = await compute(build, is_small=is_small)
+        look_up = partial(shelf.postings, snapshot, project, listings)
         best: dict[tuple[int, int], float] = {}
         for query in self.queries:
-            shortlist = await self._shortlist(
-                snapshot, collection, [listing.id for listing in listings], query, is_small
-            )
+            shortlist = await self._shortlist(look_up, collection, query, is_small)
             scored = await self._score(snapshot, shortlist, query)
             best |= {passage: max(score, best.get(passage, score)) for passage, score in scored.items()}
         # A negative similarity still orders passages, but is reported as 0.
@@ -67,18 +68,18 @@ class Search(Struct, frozen=True):
         return await passages.hits(snapshot, project, [d for d, _ in ranked], [p for _, p in ranked], scores)
 
     async def _shortlist(
-        self, snapshot: Executor, collection: Collection, ids: Sequence[int], query: Query, is_small: bool
+        self, look_up: LookUp, collection: Collection, query: Query, is_small: bool
     ) -> Shortlist:
         # Runs while Postgres reads the postings.
         estimating = compute(partial(collection.estimate, query.sketch), is_small=is_small)
         weights = query.terms.weights
         telling = {term: weight for term, weight in weights.items() if not collection.is_common(term)}
         terms = QueryTerms(telling, query.terms.codes)
-        found = await segments.postings(snapshot, self.project, ids, list(telling))
+        found = await look_up(list(telling))
         if not found and terms != query.terms:
             # Common words are all that this query has to go by.
             terms = query.terms
-            found = await segments.postings(snapshot, self.project, ids, list(weights))
+            found = await look_up(list(weights))
         choose = partial(collection.shortlist, terms, found, await estimating, query.meaning, self.limit)
         return await compute(choose, is_small=is_small)
 

@@ -4,6 +4,7 @@ A segment never changes, so writers share no row and a reader may keep its catal
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, pairwise
 
 import numpy as np
@@ -55,7 +56,7 @@ class Catalog(Struct, frozen=True):
         return self.passages.nbytes + self.owners.nbytes + self.sketches.nbytes
 
 
-class Postings(Struct, frozen=True):
+class Postings(Struct, frozen=True, dict=True):
     """`terms` are sorted, and `entries` holds `counts[n]` postings for `terms[n]`, one term after another."""
 
     terms: Integers
@@ -82,9 +83,26 @@ class Postings(Struct, frozen=True):
         # The bounds start again from 0 in each block.
         return cls(terms, np.asarray(steps[steps > 0], np.int64) // POSTING.itemsize, entries)
 
+    @property
+    def nbytes(self) -> int:
+        return 3 * self.terms.nbytes + self.entries.nbytes
+
+    @cached_property
+    def bounds(self) -> Integers:
+        """Where each term's entries start, in bytes, and where the last one's end."""
+        return np.concatenate([[0], self.counts.cumsum() * POSTING.itemsize])
+
+    def find(self, terms: Integers) -> Iterator[tuple[int, memoryview]]:
+        """The entries of those of the terms that it has."""
+        at = self.terms.searchsorted(terms)
+        at = at[self.terms.searchsorted(terms, "right") > at]
+        data = self.entries.view(np.uint8).data
+        spans = map(slice, self.bounds[at].tolist(), self.bounds[at + 1].tolist())
+        return zip(self.terms[at].tolist(), map(data.__getitem__, spans), strict=True)
+
     def pack(self) -> Iterator[Block]:
         """Blocks are small, because a search reads a whole block to find one term."""
-        bounds = np.concatenate([[0], self.counts.cumsum() * POSTING.itemsize])
+        bounds = self.bounds
         numbers = (bounds[:-1] + np.arange(len(self.terms)) * _TERM_BYTES) // _BLOCK_BYTES
         starts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
         data = self.entries.tobytes()

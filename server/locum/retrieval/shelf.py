@@ -1,19 +1,24 @@
 """Keeps the segments of every index: stores them, merges them, and remembers their catalogs."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Sequence
+from typing import TypeVar
 
 import asyncpg
 import numpy as np
+from cachetools import LRUCache
 
 from locum.retrieval.segments import Catalog, Postings, Segment, due_to_merge, merge
 from locum.store import segments
 from locum.store.database import Executor
-from locum.store.segments import Listing
+from locum.store.segments import Listing, TermPostings
+
+Held = TypeVar("Held", Catalog, Postings)
 
 # About 900,000 passages of the default size. A larger index works, but is read from Postgres at each search.
 CACHE_BYTES = 256 * 2**20
+# The postings of a segment below this size, a few thousand passages, are kept in memory too.
+HELD_SIZE = 1_000_000
 _ENTRY_BYTES = 1000
 _MOST_REMOVED_SHARE = 1 / 3
 
@@ -22,19 +27,30 @@ class Shelf:
     """Upkeep happens in the writer's transaction. While one writer is at it, the others leave it be."""
 
     def __init__(self) -> None:
-        self._catalogs: OrderedDict[int, Catalog] = OrderedDict()
-        self._bytes = 0
+        self._catalogs: LRUCache[int, Catalog] = LRUCache(CACHE_BYTES, _weight)
+        self._postings: LRUCache[int, Postings] = LRUCache(CACHE_BYTES // 4, _weight)
 
     async def catalog(self, db: Executor, project: int, id: int) -> Catalog:
-        if id not in self._catalogs:
-            loaded = Catalog.unpack(await segments.catalog(db, project, id))
-            if self._catalogs.setdefault(id, loaded) is loaded:
-                self._bytes += loaded.nbytes + _ENTRY_BYTES
-        self._catalogs.move_to_end(id)
-        catalog = self._catalogs[id]
-        while self._bytes > CACHE_BYTES:
-            self._forget(next(iter(self._catalogs)))
+        if (catalog := self._catalogs.get(id)) is None:
+            catalog = _keep(self._catalogs, id, Catalog.unpack(await segments.catalog(db, project, id)))
         return catalog
+
+    async def postings(
+        self, db: Executor, project: int, listings: Sequence[Listing], terms: Sequence[int]
+    ) -> dict[int, TermPostings]:
+        """Most of an index's segments are small, and looking each term up in each is what takes the time."""
+        large = {place: each.id for place, each in enumerate(listings) if each.size >= HELD_SIZE}
+        found = await segments.postings(db, project, large, terms) if large else {}
+        wanted = np.array(terms, np.int64)
+        for place, listing in enumerate(listings):
+            if place in large:
+                continue
+            if (held := self._postings.get(listing.id)) is None:
+                blocks = await segments.blocks(db, project, listing.id)
+                held = _keep(self._postings, listing.id, Postings.unpack(blocks))
+            for term, data in held.find(wanted):
+                found.setdefault(term, TermPostings([], [], [])).add(place, data)
+        return found
 
     async def add(
         self, tx: asyncpg.Connection, project: int, index: int, embedder: str, new: Sequence[Segment]
@@ -80,11 +96,18 @@ class Shelf:
     async def _delete(self, tx: Executor, project: int, old: Sequence[Listing]) -> None:
         await segments.delete(tx, project, [listing.id for listing in old])
         for listing in old:
-            self._forget(listing.id)
+            self._catalogs.pop(listing.id, None)
+            self._postings.pop(listing.id, None)
 
-    def _forget(self, id: int) -> None:
-        if catalog := self._catalogs.pop(id, None):
-            self._bytes -= catalog.nbytes + _ENTRY_BYTES
+
+def _weight(held: Catalog | Postings) -> int:
+    return held.nbytes + _ENTRY_BYTES
+
+
+def _keep(cache: LRUCache[int, Held], id: int, held: Held) -> Held:
+    if _weight(held) <= cache.maxsize:
+        cache[id] = held
+    return held
 
 
 async def _due(tx: Executor, project: int, index: int, embedder: str) -> list[Listing]:

@@ -1,6 +1,6 @@
 """SQL for the segments of a search index, their postings, and the documents removed from them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import asyncpg
 from msgspec import Struct
@@ -31,11 +31,16 @@ class Block(Struct, frozen=True):
 
 
 class TermPostings(Struct, frozen=True):
-    """`postings` joins `sizes[n]` bytes from each `segments[n]`, a place in the list that was asked about."""
+    """`pieces`, joined, are `sizes[n]` bytes from each `segments[n]`, a place in the list being searched."""
 
     segments: list[int]
     sizes: list[int]
-    postings: bytes
+    pieces: list[bytes | memoryview]
+
+    def add(self, segment: int, entries: memoryview) -> None:
+        self.segments.append(segment)
+        self.sizes.append(len(entries))
+        self.pieces.append(entries)
 
 
 async def insert(
@@ -99,14 +104,15 @@ async def blocks(db: Executor, project: int, id: int) -> list[Block]:
 
 
 async def postings(
-    db: Executor, project: int, ids: Sequence[int], terms: Sequence[int]
+    db: Executor, project: int, ids: Mapping[int, int], terms: Sequence[int]
 ) -> dict[int, TermPostings]:
+    """`ids` has each segment's id by its place."""
     rows = await db.fetch(
         """
         SELECT term, found.* FROM unnest($3::bigint[]) term, LATERAL (
-            SELECT array_agg(place - 1) AS segments, array_agg(size),
+            SELECT array_agg(place) AS segments, array_agg(size),
                 string_agg(substring(postings FROM start + 1 FOR size), '')
-            FROM unnest($2::bigint[]) WITH ORDINALITY AS segment (id, place),
+            FROM unnest($2::bigint[], $4::integer[]) AS segment (id, place),
             LATERAL (
                 SELECT bounds, postings, array_position(terms, term) AS n FROM search_postings
                 WHERE project_id = $1 AND segment_id = segment.id AND last_term >= term
@@ -116,9 +122,9 @@ async def postings(
             WHERE n IS NOT NULL
         ) found WHERE segments IS NOT NULL
         """,
-        *(project, ids, terms),
+        *(project, [*ids.values()], terms, [*ids]),
     )
-    return {term: TermPostings(*found) for term, *found in rows}
+    return {term: TermPostings(places, sizes, [data]) for term, places, sizes, data in rows}
 
 
 async def removals(db: Executor, project: int, indexes: Sequence[int]) -> list[int]:

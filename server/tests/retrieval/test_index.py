@@ -144,7 +144,20 @@ async def test_an_index_larger_than_the_cache_is_still_searched(library, monkeyp
     await library.add("a", "pump")
     await library.add("b", "valve")
     monkeypatch.setattr(shelf, "CACHE_BYTES", 1)
-    assert await library.files("valve") == ["b", "a"]
+    assert await library.replica(WordEmbedder()).files("valve") == ["b", "a"]
+
+
+async def test_postings_score_the_same_from_memory_and_from_postgres(library, monkeypatch):
+    for number, words in enumerate((20, 400, 30, 900)):
+        await library.add(str(number), f"pump XK-{number}471 {prose(number, words)}", SMALL)
+    query = f"pump XK-2471 {prose(1, 8)} {prose(3, 8)}"
+    from_memory = await library.search(query, KEYWORDS)
+    assert len({hit.file_id for hit in from_memory}) > 1
+    for held in (0, 1000):
+        monkeypatch.setattr(shelf, "HELD_SIZE", held)
+        hits = await library.search(query, KEYWORDS)
+        assert [hit.text for hit in hits] == [hit.text for hit in from_memory]
+        assert [hit.score for hit in hits] == pytest.approx([hit.score for hit in from_memory])
 
 
 async def test_after_a_change_of_embedder_keywords_serve_until_documents_are_embedded_again(library):
