@@ -10,7 +10,7 @@ import uvloop
 
 from benchmarks.bench import Bench, Sizes, open_bench
 from benchmarks.chart import chart
-from benchmarks.measures import code, cost, delay, flows, footprint, lists, loading, search, tools
+from benchmarks.measures import code, cost, delay, flows, footprint, lists, loading, moving, search, tools
 from benchmarks.processes import BenchmarkError
 from benchmarks.report import Row, heading
 from benchmarks.servers.aegra import Aegra
@@ -37,6 +37,7 @@ PARTS: dict[str, list[Measure]] = {
     ],
     "code": [code.code_call],
     "flows": [flows.flow_nodes, flows.flow_storage],
+    "moving": [moving.import_and_export],
     "search": [search.quality, search.speed, search.scale, loading.ingest, loading.large_file],
 }
 CHOICES = PARTS | {measure.__name__: [measure] for part in PARTS.values() for measure in part}

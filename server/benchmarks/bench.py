@@ -37,6 +37,7 @@ class Sizes:
     chunks: int = _size(5000, "chunks in the small store")
     many_chunks: int = _size(100_000, "chunks in the large store")
     pdfs: int = _size(2000, "PDFs to load during chat")
+    imported: int = _size(100_000, "messages to import and export; a tenth as many go first")
     file_mb: int = _size(512, "size of the large file")
 
 
