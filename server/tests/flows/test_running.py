@@ -176,6 +176,8 @@ def test_a_failure_names_its_node_unless_that_is_optional(server, model):
         (template("a", "x", each="range(5)", max_items=4), "Raise 'max_items' from 4"),
         (prompt("a", "x", sources="[3]"), "not a list of objects"),
         ({"id": "a", "type": "tool", "tool": "weather"}, "not one of the run's functions"),
+        ({"id": "a", "type": "search", "query": "x", "vector_store_ids": ["vs_x"]}, "No vector store found"),
+        (template("a", "{{ 'a' * 3900000 }}", each="range(20)", concurrency=1), "pass 64 MiB"),
         (template("a", " "), "output is empty"),
     ],
 )

@@ -78,6 +78,7 @@ def test_a_flow_is_kept_in_versions(server):
         (chain(including("flow_research", inputs={"width": 1})), "sub", None, "does not have"),
         (chain(A, output="{{ z }}"), None, None, "The output reads 'z'"),
         (chain(A, inputs={"n": {"type": "integer", "default": "many"}}), None, None, "does not fit"),
+        (chain(template("a", ["{{ input }}" * 1500] * 14)), None, None, "20,000 parts"),
         ({"nodes": []}, None, None, "at least one node"),
         (
             chain(
@@ -124,6 +125,14 @@ def test_the_worst_case_counts_loops_hidden_in_sub_flows(server):
             {"edge": 2, "from": "sub", "to": "sub", "max_iterations": 2, "nodes": ["sub"]},
         ],
     }
+
+
+def test_concurrency_cannot_multiply_without_end(server):
+    document = chain(template("a", "x", each="[]", concurrency=64))
+    for _ in range(2):
+        document = chain(including(save(server, document)["id"], each="[]", concurrency=64))
+
+    assert "open at once" in refusal(server.http.post("/locum/flows", json=document))
 
 
 def test_a_flow_cannot_contain_itself(server):

@@ -1,3 +1,4 @@
+import json
 import time
 
 import pytest
@@ -5,7 +6,12 @@ import pytest
 from locum.agents.flows.templates import expression, filled, template
 from locum.agents.flows.values import TemplateFault
 
-NAMES = {"text": "a" * 1_000_000, "page": {"items": [1, None], "title": "T", "gap": None}, "word": "Hi"}
+NAMES = {
+    "deep": json.loads("[" * 100 + "]" * 100),
+    "text": "a" * 1_000_000,
+    "page": {"items": [1, None], "title": "T", "gap": None},
+    "word": "Hi",
+}
 
 
 @pytest.mark.parametrize(
@@ -51,6 +57,8 @@ def doubling(start, step):
         "{{ range(9999) | map('replace', '1', text) }}",
         "{{ range(99999) | select('in', range(99999)) }}",
         "{{ text | sort }}",
+        "{{ text | int(base=16) // text[:500000] | int(base=16) }}",
+        "{{ range(9999) | sort(attribute='a,' * 9999) }}",
         "{{ '%999999999d' % 1 }}",
         "{{ 'a' | center(10**9) }}",
         "{{ 'a'.ljust(10**9) }}",
@@ -63,6 +71,8 @@ def doubling(start, step):
         doubling("'a'", "a + a"),
         doubling("[]", "[a, a]"),
         doubling("{}", "{'x': a, 'y': a}"),
+        r"a{{ '\ud800' }}",
+        "{{ [[deep]] }}",
         doubling("3", "a * a"),
     ],
     ids=lambda source: source[:50],

@@ -24,6 +24,8 @@ from locum.domain.server_tools import check_no_secrets
 MAX_NESTING = 8
 MAX_SUB_FLOWS = 50
 _MOST_TEMPLATES = 1000
+_MOST_PARTS = 20_000
+_WIDEST = 15_000
 # The largest count that every JSON parser can hold.
 _COUNTLESS = 2**53
 
@@ -45,7 +47,10 @@ def check(document: Document, id: str | None, sub_flows: Mapping[str, Document],
         plan = Plan(document, sub_flows)
     except InvalidFlow as invalid:
         problems = invalid.problems + problems
-    problems += _Reading(document, plan).problems()
+    try:
+        problems += _Reading(document, plan).problems()
+    except InvalidFlow as invalid:
+        problems += invalid.problems
     if plan is None:
         return Report(False, problems)
     loops = [
@@ -59,6 +64,11 @@ def check(document: Document, id: str | None, sub_flows: Mapping[str, Document],
         for loop in plan.loops.values()
         if loop.edge and (at := loop.edge_number) is not None
     ]
+    if is_countable and plan.width > _WIDEST:
+        message = (
+            f"It could have more than {_WIDEST:,} executions open at once. Lower a node's 'concurrency'."
+        )
+        problems.append(Problem(message, field="nodes"))
     calls = min(plan.max_model_calls, _COUNTLESS) if is_countable else None
     return Report(not problems, problems, calls, loops)
 
@@ -175,6 +185,7 @@ class _Reading:
         self._document = document
         self._ids = {node.id for node in document.nodes}
         self._plan = plan
+        self._parts = 0
 
     def problems(self) -> Iterator[Problem]:
         document = self._document
@@ -193,9 +204,14 @@ class _Reading:
 
     def _flaws(self, reader: str | None, field: str, text: str, *, has_item: bool = False) -> list[str]:
         try:
-            reads = compiled(field, text).reads
+            template = compiled(field, text)
         except TemplateFault as fault:
             return [str(fault)]
+        reads, self._parts = template.reads, self._parts + template.parts
+        if self._parts > _MOST_PARTS:
+            raise InvalidFlow(
+                [Problem(f"Its templates have more than {_MOST_PARTS:,} parts.", field="nodes")]
+            )
         flaws = (self._flaw(reader, name, key) for name, key in reads if not (has_item and name in _IN_EACH))
         return sorted(set(filter(None, flaws)))
 

@@ -20,7 +20,15 @@ from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from locum.agents.flows.filters import FILTERS, SLOW_ON_TEXT, TESTS
-from locum.agents.flows.values import Names, TemplateFault, require_room, to_json, to_text
+from locum.agents.flows.values import (
+    MAX_DEPTH,
+    Names,
+    TemplateFault,
+    is_too_deep,
+    require_room,
+    to_json,
+    to_text,
+)
 
 # In units of about ten nanoseconds.
 _WORK = 25_000_000
@@ -50,6 +58,8 @@ def _weighed(value: Any) -> Any:
         text = to_json(value)
         require_room(len(text))
         _charge(_STEP + len(text) + _STEP * text.count(b","))
+    elif isinstance(value, int) and abs(value) >= _LARGEST_NUMBER**2:
+        raise TemplateFault("makes too large a number")
     else:
         _charge(_STEP)
     return value
@@ -91,6 +101,7 @@ class _Sandbox(SandboxedEnvironment):
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         """Only data, so `x.items` is a key and never a method."""
+        _charge(_STEP)
         if isinstance(obj, LoopContext) and argument in _LOOP_FIELDS:
             return getattr(obj, argument)
         try:
@@ -187,6 +198,8 @@ def _check(node: nodes.Node) -> None:
 class Template:
     _compiled: jinja2.Template
     _keeps_type: bool
+    # Compiling takes time in proportion to this.
+    parts: int
     # Each name that it reads, with the key that it takes from it where that is written out.
     reads: frozenset[tuple[str, str | None]]
     # The names that it writes out once, unchanged and unconditionally, and has no other use for.
@@ -201,10 +214,14 @@ class Template:
             text = "".join(self._compiled.root_render_func(context))
             if not self._keeps_type:
                 require_room(len(text))
+                # Refuses half of a surrogate pair, which a string literal can spell.
+                text.encode()
                 return text
             encoded = to_json(context.vars["value"])
             require_room(len(encoded))
-            return msgspec.json.decode(encoded)
+            if is_too_deep(value := msgspec.json.decode(encoded)):
+                raise TemplateFault(f"makes a value that is nested more than {MAX_DEPTH} deep")
+            return value
         except TemplateFault:
             raise
         except Exception as error:  # Filters and operators raise all sorts for the wrong kind of value.
@@ -235,7 +252,8 @@ def expression(source: str) -> Template:
 def _compile(parse: Callable[[], nodes.Template]) -> Template:
     try:
         tree = parse()
-        if sum(1 for _ in tree.find_all(nodes.Node)) > _MOST_PARTS:
+        parts = sum(1 for _ in tree.find_all(nodes.Node))
+        if parts > _MOST_PARTS:
             raise TemplateFault(f"has more than {_MOST_PARTS:,} parts")
         reads, quotes = frozenset(_reads(tree, {"range"})), _quotes(tree)
         match tree.body:
@@ -248,7 +266,7 @@ def _compile(parse: Callable[[], nodes.Template]) -> Template:
         # With no work allowed, Jinja cannot compute constants as it compiles.
         idle = copy_context()
         idle.run(_work_left.set, 0)
-        return Template(idle.run(_SANDBOX.from_string, tree), keeps_type, reads, quotes)
+        return Template(idle.run(_SANDBOX.from_string, tree), keeps_type, parts, reads, quotes)
     except jinja2.TemplateSyntaxError as error:
         raise TemplateFault(f"has a mistake in line {error.lineno}: {error.message}") from None
     except (RecursionError, SyntaxError, MemoryError, ValueError):

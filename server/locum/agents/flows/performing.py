@@ -1,5 +1,6 @@
 """What each kind of node does."""
 
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -13,12 +14,14 @@ from locum.agents.flows.steering import Steering
 from locum.agents.flows.templates import filled, template
 from locum.agents.flows.tooling import Tools
 from locum.agents.flows.values import Names
-from locum.domain.errors import RunFailed
+from locum.domain.errors import NotFound, RunFailed
 from locum.domain.flows import CodeNode, Node, PromptNode, SearchNode, Source, TemplateNode, ToolNode
 from locum.domain.ids import new_id
 from locum.domain.runs import Outcome
 from locum.domain.tools import FileSearchOptions, FileSearchTool, SearchResources, ToolResources
 from locum.domain.trace import Entry
+from locum.store import vector_stores
+from locum.store.database import patiently
 from locum.tools.file_search import FileSearch
 
 _LOG_CHARACTERS = 2000
@@ -87,6 +90,7 @@ class Performer:
         tools = [FileSearchTool(replace(options, max_num_results=node.max_results))]
         claim = replace(claim, run=replace(claim.run, tools=tools))
         if node.vector_store_ids:
+            await self._require_stores(node.vector_store_ids)
             claim.resources = ToolResources(file_search=SearchResources(node.vector_store_ids))
             search = FileSearch(context.facilities.library, claim, [])
         else:
@@ -96,6 +100,15 @@ class Performer:
         self._citations.label(sources)
         found = [msgspec.to_builtins(s) | {"score": hit.score} for s, hit in zip(sources, hits, strict=True)]
         return entry.ended("completed", output=found)
+
+    async def _require_stores(self, ids: list[str]) -> None:
+        """A search passes over a store that does not exist, which would hide a mistyped id."""
+        db, project = self._context.facilities.db, self._context.claim.project
+        try:
+            for store_id in ids:
+                await patiently(partial(vector_stores.table.get, db, project, store_id))
+        except NotFound as error:
+            raise RunFailed(str(error), "invalid_prompt") from None
 
     async def _code(self, node: CodeNode, entry: Entry, scope: Scope, names: Names) -> Entry:
         context, plan, mentioned = self._context, scope.plan, node.names

@@ -80,6 +80,15 @@ class Plan(Layout):
     def max_model_calls(self) -> int:
         return sum(self._calls(node) * self._repeats(node) for node in self.nodes.values())
 
+    @cached_property
+    def width(self) -> int:
+        """The most executions that can be open at once, counting those that wait for others."""
+        return sum(
+            (min(node.concurrency, node.max_items) if node.each else 1)
+            * (self.inside(node).width if isinstance(node, FlowNode) else 1)
+            for node in self.nodes.values()
+        )
+
     def _calls(self, node: Node) -> int:
         return (
             self.inside(node).max_model_calls if isinstance(node, FlowNode) else isinstance(node, PromptNode)

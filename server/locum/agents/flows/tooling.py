@@ -11,7 +11,7 @@ from yarl import URL
 from locum.agents import calling, offering
 from locum.agents.context import RunContext
 from locum.agents.flows.templates import expression, filled
-from locum.agents.flows.values import Names, to_text
+from locum.agents.flows.values import Names, is_too_deep, to_text
 from locum.domain.errors import RunFailed
 from locum.domain.flows import ToolNode
 from locum.domain.ids import new_id
@@ -128,6 +128,6 @@ def _kept_to(config: ToolConfig, domains: object) -> ToolConfig:
 def _data(output: str) -> Any:
     """Later nodes can read the fields of a function's output."""
     with suppress(msgspec.DecodeError, RecursionError):
-        if output.lstrip().startswith(("{", "[")):
-            return msgspec.json.decode(output)
+        if output.lstrip().startswith(("{", "[")) and not is_too_deep(data := msgspec.json.decode(output)):
+            return data
     return output

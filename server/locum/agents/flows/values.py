@@ -9,6 +9,7 @@ from locum.domain.errors import LocumError
 Names = Mapping[str, object]
 
 MAX_CHARACTERS = 4_000_000
+MAX_DEPTH = 100
 
 
 class TemplateFault(LocumError):
@@ -18,6 +19,20 @@ class TemplateFault(LocumError):
 def require_room(characters: int) -> None:
     if characters > MAX_CHARACTERS:
         raise TemplateFault(f"makes a value of more than {MAX_CHARACTERS:,} characters")
+
+
+def is_too_deep(value: object) -> bool:
+    """A loop can wrap a value once more on each pass, until nothing could read it back."""
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        holders = (
+            each.values() if isinstance(each, dict) else each
+            for each in level
+            if isinstance(each, dict | list)
+        )
+        if not (level := [part for holder in holders for part in holder]):
+            return False
+    return True
 
 
 def _null_if_undefined(value: object) -> None:

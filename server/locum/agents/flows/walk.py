@@ -17,11 +17,14 @@ from locum.agents.flows.plan import reads
 from locum.agents.flows.scope import Scope
 from locum.agents.flows.steering import Steering
 from locum.agents.flows.templates import expression, filled, template
-from locum.agents.flows.values import Names, TemplateFault
+from locum.agents.flows.values import Names, TemplateFault, to_json
 from locum.agents.tracing import Trace
 from locum.domain.errors import RunFailed
 from locum.domain.flows import FlowNode, Node
 from locum.domain.trace import Entry
+
+# The owner holds a run's whole trace in memory.
+MAX_TRACE_BYTES = 64 * 2**20
 
 
 class NodeFailed(RunFailed):
@@ -34,6 +37,7 @@ class Walk:
         self._entries = entries
         self._steering = steering
         self._performer = performer
+        self._size = sum(len(to_json(entry)) for entry in entries.values())
 
     async def region(self, region: Region, scope: Scope) -> bool:
         """Whether it got to its end."""
@@ -99,22 +103,26 @@ class Walk:
             ended = await self._attempt(node, entry, earlier, scope, names)
         except (RunFailed, TemplateFault) as failure:
             error = f"A template {failure}." if isinstance(failure, TemplateFault) else str(failure)
-            await self._trace.put(entry.ended("failed", error=error))
-            if node.optional:
-                return self._entries[entry.id]
-            if isinstance(failure, NodeFailed):
-                raise
-            code = failure.code if isinstance(failure, RunFailed) else "invalid_prompt"
-            raise NodeFailed(f"Node '{entry.id}' failed. {error}", code) from None
+            ended = await self._trace.put(entry.ended("failed", error=error))
+            if not node.optional:
+                code = failure.code if isinstance(failure, RunFailed) else "invalid_prompt"
+                named = error if isinstance(failure, NodeFailed) else f"Node '{entry.id}' failed. {error}"
+                raise NodeFailed(named, code) from None
         if ended and not is_finished(ended, node):
             raise NodeFailed(f"Node '{entry.id}' failed. {ended.error}")
+        self._size += len(to_json(ended))
+        if self._size > MAX_TRACE_BYTES:
+            message = (
+                f"With node '{entry.id}', the nodes' inputs and outputs pass {MAX_TRACE_BYTES >> 20} MiB."
+            )
+            raise NodeFailed(message, "invalid_prompt")
         return ended
 
     async def _attempt(
         self, node: Node, entry: Entry, earlier: Entry | None, scope: Scope, names: Names
     ) -> Entry | None:
         holds_others = entry.type in ("each", "flow")
-        if holds_others and earlier and earlier.input is not None:
+        if holds_others and earlier and earlier.type == entry.type and earlier.input is not None:
             # What has finished inside it was made from this input, so it stands.
             entry.input, entry.started_at = earlier.input, earlier.started_at
         else:
