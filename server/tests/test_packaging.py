@@ -1,4 +1,4 @@
-"""An installed Locum carries all that it needs: it serves a run and the console with the checkout out of reach."""
+"""An installed Locum serves a run and the console with the checkout out of reach."""
 
 import os
 import re

@@ -1,6 +1,8 @@
 import os
+import signal
 import subprocess
 import sys
+from urllib.parse import urlsplit
 
 import pytest
 from aiohttp import web
@@ -18,6 +20,7 @@ from tests.console.scenes import (
     save,
     say,
 )
+from tests.durability.scenes import LEASE
 from tests.hosting.scenes import Team
 from tests.support.conversation import WEATHER
 from tests.support.model import Gate, calls, refuses, says, text_of, web_server
@@ -317,3 +320,20 @@ def test_an_assistant_runs_a_flow_with_inputs_and_citations(console, page, serve
     (run,) = client.beta.threads.runs.list(thread_id)
     canvas = page.get_by_role("log").get_by_role("link", name="Open on the canvas")
     expect(canvas).to_have_attribute("href", f"/console/flows/runs/{thread_id}/{run.id}")
+
+
+def test_the_page_outlasts_a_crash_of_the_server(console, page, model, start_server):
+    console.expect_refusal(
+        "ERR_INCOMPLETE_CHUNKED_ENCODING", "ERR_CONNECTION_REFUSED", "ERR_CONNECTION_RESET"
+    )
+    console.server = first = start_server(lease_seconds=LEASE)
+    model.will(says("Half of", Gate()), says("The whole answer"))
+    playground(console)
+    say(console, "Go")
+    expect(answer(page)).to_contain_text("Half of")
+    first.stop(signal.SIGKILL)
+    expect(page.get_by_text("The connection to Locum broke off.")).to_be_visible()
+    start_server(lease_seconds=LEASE, port=urlsplit(first.url).port)
+    expect(answer(page)).to_contain_text("The whole answer")
+    expect(console.button("Send")).to_be_visible()
+    page.close()

@@ -4,7 +4,7 @@ import { api } from "../api/client";
 import { refresh, useAll } from "../api/queries";
 import type { ToolResources, VectorStore } from "../api/types";
 import { FileDrop, UploadList } from "../files/FileDrop";
-import { FileChip } from "../files/stored";
+import { FileChips } from "../files/stored";
 import { useUploads } from "../files/upload";
 import { StoreFiles, storeName } from "../stores/StoreFiles";
 import { Select, Switch } from "../ui/fields";
@@ -105,17 +105,7 @@ export function CodeSettings(editing: Editing) {
             onFiles={(files) => uploads.add(files, ({ id }) => changeIds((now) => [...now, id]))}
           />
           <UploadList {...uploads} />
-          {ids.length > 0 && (
-            <div className="row wrap">
-              {ids.map((id) => (
-                <FileChip
-                  key={id}
-                  id={id}
-                  onRemove={() => changeIds((now) => now.filter((other) => other !== id))}
-                />
-              ))}
-            </div>
-          )}
+          <FileChips ids={ids} onRemove={(id) => changeIds((now) => now.filter((other) => other !== id))} />
         </>
       )}
     </div>

@@ -78,10 +78,7 @@ export function Playground({ assistantId, settings }: { assistantId: string; set
         mayAttach={readers.length > 0}
       />
       {threadId && inspected && (
-        <Dialog title="Run" wide onClose={() => setInspected(undefined)}>
-          <RunInspector threadId={threadId} runId={inspected} />
-          <Link to={path`/threads/${threadId}?run=${inspected}`}>Open the thread</Link>
-        </Dialog>
+        <RunDialog threadId={threadId} runId={inspected} onClose={() => setInspected(undefined)} />
       )}
       {showsCode && (
         <CodeDialog
@@ -91,5 +88,14 @@ export function Playground({ assistantId, settings }: { assistantId: string; set
         />
       )}
     </>
+  );
+}
+
+function RunDialog({ threadId, runId, onClose }: { threadId: string; runId: string; onClose: () => void }) {
+  return (
+    <Dialog title="Run" wide onClose={onClose}>
+      <RunInspector threadId={threadId} runId={runId} />
+      <Link to={path`/threads/${threadId}?run=${runId}`}>Open the thread</Link>
+    </Dialog>
   );
 }

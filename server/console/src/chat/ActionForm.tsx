@@ -37,41 +37,15 @@ export function ActionForm({
   const sole = calls.length === 1 ? calls.find(isApproval) : undefined;
   return (
     <Form className="card action" onSubmit={() => submit.mutate(outputs)}>
-      {calls.map((call) => {
-        const { name, arguments: text } = call.function;
-        const onChange = (output: string) => setOutputs({ ...outputs, [call.id]: output });
-        return (
-          <div key={call.id} className="stack tight">
-            <p className="row wrap">
-              {isApproval(call) ? <ShieldQuestion /> : <SquareFunction />}
-              <strong className="verbatim">{name}</strong>
-              <span className="muted">
-                {isApproval(call) ? "needs your approval" : "waits for its output"}
-              </span>
-            </p>
-            <Data value={parsed(text)} />
-            {!isApproval(call) && (
-              <TextField
-                label={`Output of ${name}`}
-                hideLabel
-                placeholder="What your function would return"
-                rows={2}
-                mono
-                value={outputs[call.id] ?? ""}
-                onChange={onChange}
-              />
-            )}
-            {isApproval(call) && !sole && (
-              <Segments
-                label={`Decision on ${name}`}
-                options={VERDICTS}
-                value={outputs[call.id] ?? null}
-                onChange={onChange}
-              />
-            )}
-          </div>
-        );
-      })}
+      {calls.map((call) => (
+        <CallField
+          key={call.id}
+          call={call}
+          isSole={call === sole}
+          output={outputs[call.id]}
+          onChange={(output) => setOutputs({ ...outputs, [call.id]: output })}
+        />
+      ))}
       <ErrorNotice error={submit.error} />
       <div className="row">
         {sole ? (
@@ -97,5 +71,46 @@ export function ActionForm({
         )}
       </div>
     </Form>
+  );
+}
+
+interface CallProps {
+  call: FunctionCall;
+  /** A sole approval is answered by the form's own buttons. */
+  isSole: boolean;
+  output: string | undefined;
+  onChange: (output: string) => void;
+}
+
+function CallField({ call, isSole, output, onChange }: CallProps) {
+  const { name, arguments: text } = call.function;
+  return (
+    <div className="stack tight">
+      <p className="row wrap">
+        {isApproval(call) ? <ShieldQuestion /> : <SquareFunction />}
+        <strong className="verbatim">{name}</strong>
+        <span className="muted">{isApproval(call) ? "needs your approval" : "waits for its output"}</span>
+      </p>
+      <Data value={parsed(text)} />
+      {!isApproval(call) && (
+        <TextField
+          label={`Output of ${name}`}
+          hideLabel
+          placeholder="What your function would return"
+          rows={2}
+          mono
+          value={output ?? ""}
+          onChange={onChange}
+        />
+      )}
+      {isApproval(call) && !isSole && (
+        <Segments
+          label={`Decision on ${name}`}
+          options={VERDICTS}
+          value={output ?? null}
+          onChange={onChange}
+        />
+      )}
+    </div>
   );
 }

@@ -5,7 +5,7 @@ import { FileTrigger } from "react-aria-components";
 
 import { SHOWN_IN_PLACE } from "../api/queries";
 import { UploadList } from "../files/FileDrop";
-import { FileChip } from "../files/stored";
+import { FileChips } from "../files/stored";
 import { useUploads } from "../files/upload";
 import { IconButton } from "../ui/Button";
 import { ErrorNotice } from "../ui/feedback";
@@ -46,13 +46,7 @@ export function Composer({ onSend, onStop, mayAttach }: Props) {
     <div className="composer stack tight">
       <ErrorNotice error={send.error} />
       <UploadList {...uploads} />
-      {fileIds.length > 0 && (
-        <div className="row wrap">
-          {fileIds.map((id) => (
-            <FileChip key={id} id={id} onRemove={() => setFileIds(fileIds.filter((other) => other !== id))} />
-          ))}
-        </div>
-      )}
+      <FileChips ids={fileIds} onRemove={(id) => setFileIds(fileIds.filter((other) => other !== id))} />
       <div className="composer-box">
         <textarea
           aria-label="Message"

@@ -1,7 +1,7 @@
 import { useDeferredValue, useMemo, useState, type ReactNode } from "react";
 
 import type { Message, Part, Text } from "../api/types";
-import { FileChip, StoredImage, useDownload } from "../files/stored";
+import { FileChips, StoredImage, useDownload } from "../files/stored";
 import { Badge } from "../ui/feedback";
 import { Markdown, OutsideLink, OwnLinks } from "../ui/Markdown";
 import { CitationDialog } from "./CitationDialog";
@@ -29,13 +29,7 @@ export function MessageView({ message, actions }: { message: Message; actions?: 
         {message.content.map((part, at) => (
           <PartView key={at} part={part} message={message} />
         ))}
-        {message.attachments.length > 0 && (
-          <div className="row wrap">
-            {message.attachments.map(({ file_id: id }, at) => (
-              <FileChip key={at} id={id} />
-            ))}
-          </div>
-        )}
+        <FileChips ids={message.attachments.map((attachment) => attachment.file_id)} />
       </div>
       <div className="message-actions row">
         {cut && <Badge tone="warning">{CUTS[cut] ?? "Incomplete"}</Badge>}

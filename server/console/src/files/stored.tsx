@@ -30,7 +30,7 @@ export function useDownload(id: string) {
   });
 }
 
-export function FileChip({ id, onRemove }: { id: string; onRemove?: () => void }) {
+function FileChip({ id, onRemove }: { id: string; onRemove?: () => void }) {
   const file = useApi<StoredFile>(path`/files/${id}`, {}, { staleTime: Infinity });
   const download = useDownload(id);
   const name = file.data?.filename ?? (file.error ? "Unavailable file" : "File");
@@ -62,4 +62,15 @@ export function StoredImage({ id, alt }: { id: string; alt: string }) {
   );
   if (error) return <ErrorNotice error={error} />;
   return blob ? <img ref={show} className="stored-image" alt={alt} /> : <Loading />;
+}
+
+export function FileChips({ ids, onRemove }: { ids: string[]; onRemove?: (id: string) => void }) {
+  if (!ids.length) return null;
+  return (
+    <div className="row wrap">
+      {[...new Set(ids)].map((id) => (
+        <FileChip key={id} id={id} onRemove={onRemove && (() => onRemove(id))} />
+      ))}
+    </div>
+  );
 }

@@ -32,6 +32,32 @@ export function ThreadPage() {
 
 const PARENT = { to: "/threads", label: "Threads" };
 
+const EMPTY = (
+  <Empty icon={MessagesSquare} title="No messages">
+    Nothing has been said in this thread.
+  </Empty>
+);
+
+function Actions({ thread, run }: { thread: Thread; run: Run | undefined }) {
+  const navigate = useNavigate();
+  return (
+    <>
+      <Id id={thread.id} />
+      {run && (
+        <LinkButton icon={MessageSquareText} to={path`/assistants/${run.assistant_id}?thread=${thread.id}`}>
+          Continue
+        </LinkButton>
+      )}
+      <DeleteButton
+        label="Delete thread"
+        onDelete={() => api.delete(path`/threads/${thread.id}`).then(() => navigate("/threads"))}
+      >
+        Its messages and runs will be gone for good.
+      </DeleteButton>
+    </>
+  );
+}
+
 function ThreadView({ thread }: { thread: Thread }) {
   const conversation = useConversation(thread.id);
   const [edited, setEdited] = useState<Message>();
@@ -60,36 +86,15 @@ function ThreadView({ thread }: { thread: Thread }) {
       ),
     [inspect],
   );
-  const actions = (
-    <>
-      <Id id={thread.id} />
-      {run && (
-        <LinkButton icon={MessageSquareText} to={path`/assistants/${run.assistant_id}?thread=${thread.id}`}>
-          Continue
-        </LinkButton>
-      )}
-      <DeleteButton
-        label="Delete thread"
-        onDelete={() => api.delete(path`/threads/${thread.id}`).then(() => navigate("/threads"))}
-      >
-        Its messages and runs will be gone for good.
-      </DeleteButton>
-    </>
-  );
-  const empty = (
-    <Empty icon={MessagesSquare} title="No messages">
-      Nothing has been said in this thread.
-    </Empty>
-  );
   return (
-    <Page title="Thread" parent={PARENT} actions={actions} fill>
+    <Page title="Thread" parent={PARENT} actions={<Actions thread={thread} run={run} />} fill>
       <Split
         columns="minmax(0, 1fr) minmax(380px, 42%)"
         reveal={visit}
         panes={[
           {
             label: "Messages",
-            content: <Transcript conversation={conversation} actions={messageActions} empty={empty} />,
+            content: <Transcript conversation={conversation} actions={messageActions} empty={EMPTY} />,
           },
           {
             label: "Runs",
