@@ -52,6 +52,10 @@ class McpEntry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     command: Annotated[list[str], Meta(min_length=1)]
     env: dict[str, str] = {}
     secret_env: list[Name] = []
+    projects: list[Name] = msgspec.field(default_factory=lambda: ["default"])
+
+    def serves(self, project_name: str) -> bool:
+        return project_name in self.projects or "*" in self.projects
 
 
 class SettingsFile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
