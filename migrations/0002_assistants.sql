@@ -32,7 +32,9 @@ CREATE TABLE threads (
     tool_resources json NOT NULL,
     PRIMARY KEY (project_id, id)
 );
-CREATE INDEX threads_in_order ON threads (project_id, seq);
+-- The condition keeps the index to queries that bound seq. While the table is small, Postgres would
+-- take it to look one thread up, and go on reading the whole project with that plan.
+CREATE INDEX threads_in_order ON threads (project_id, seq) WHERE seq IS NOT NULL;
 
 CREATE TABLE messages (
     seq bigint NOT NULL DEFAULT nextval('object_seq'),

@@ -8,7 +8,9 @@ ALTER TABLE threads
     ADD active_at bigint,
     -- An import had messages but not their thread. A later import may bring it.
     ADD is_stand_in boolean NOT NULL DEFAULT false;
-CREATE INDEX threads_by_idleness ON threads (project_id, coalesce(active_at, created_at));
+-- The condition is there for the same reason as that of threads_in_order.
+CREATE INDEX threads_by_idleness ON threads (project_id, coalesce(active_at, created_at))
+    WHERE coalesce(active_at, created_at) IS NOT NULL;
 
 -- Made for a thread or a run, from attachments or an inline store.
 ALTER TABLE vector_stores ADD is_automatic boolean NOT NULL DEFAULT false;

@@ -1,8 +1,12 @@
+import asyncio
 from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
 
+from locum.domain.errors import SetupError
+from locum.sandbox.bubblewrap import find_bubblewrap
+from locum.sandbox.environment import prepare
 from locum.store.database import Database
 from tests.support.model import scripted_model
 from tests.support.postgres import running_cluster
@@ -27,6 +31,16 @@ def database_url(cluster):
 async def db(database_url):
     async with Database.open(database_url) as database:
         yield database
+
+
+@pytest.fixture(scope="session")
+def environment():
+    """The sandbox's, for tests that run code."""
+    try:
+        asyncio.run(find_bubblewrap())
+    except SetupError as error:
+        pytest.skip(str(error))
+    return asyncio.run(prepare())
 
 
 @pytest.fixture(scope="session")

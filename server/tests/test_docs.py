@@ -17,7 +17,9 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_the_examples_run(page, server, capsys, tmp_path, monkeypatch):
+def test_the_examples_run(page, server, capsys, tmp_path, monkeypatch, request):
+    if page.name == "code-interpreter.md":
+        request.getfixturevalue("environment")
     monkeypatch.chdir(tmp_path)
     names = {"client": server.client}
     for example in examples(page):
@@ -41,7 +43,7 @@ def test_every_setting_is_documented():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = (page.parent / path if path else page).read_text()
+        target = (page.parent / path if path else page).read_text(errors="replace")
         headings = {
             re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in re.findall("^#+ (.*)", target, re.M)
         }

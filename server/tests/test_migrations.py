@@ -1,5 +1,8 @@
 import asyncio
 
+from locum.domain.threads import Thread
+from locum.domain.tools import ToolResources
+from locum.store import threads
 from locum.store.database import Database
 from locum.store.migrate import migrate
 
@@ -19,3 +22,10 @@ async def test_every_row_belongs_to_a_project(db):
             WHERE table_name = tablename AND column_name = 'project_id' AND is_nullable = 'NO')"""
     )
     assert without == ["projects"]
+
+
+async def test_a_lookup_planned_on_a_tiny_table_still_suits_a_large_one(db):
+    await threads.insert(db, 1, Thread("thread_1", 1, {}, ToolResources()))
+    await db.execute("ANALYZE threads")
+    lookup = await db.fetchval("EXPLAIN SELECT * FROM threads WHERE project_id = 1 AND id = 'thread_1'")
+    assert "Index Scan using threads_pkey" in lookup

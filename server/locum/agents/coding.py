@@ -8,6 +8,7 @@ from locum.domain.runs import CodeCall, CodeImage, CodeLogs, CodeOutcome
 from locum.domain.threads import CitedFile
 from locum.tools.code_interpreter import Session
 
+_FILES_NAMED = 30
 _SAVED = "\n[Saved {}. The user can download a file from a Markdown link to sandbox:PATH.]"
 
 
@@ -27,5 +28,7 @@ async def _run_cell(output: Output, session: Session, index: int, call: Call) ->
     for image in images:
         output.add_code_output(index, image)
     outcome = CodeOutcome("", [CodeLogs(cell.logs), *images] if cell.logs else [*images])
-    call.output = outcome.result + (_SAVED.format(", ".join(cell.files)) if cell.files else "")
+    call.output = outcome.result + (
+        _SAVED.format(", ".join([*cell.files][:_FILES_NAMED])) if cell.files else ""
+    )
     call.images, call.files = cell.images, cell.files

@@ -114,8 +114,11 @@ class Execution:
                 f"The server stopped {claim.crashes} times while working on this run, so it was given up. "
                 "Check the server's log and its memory."
             )
-        graph = copy.copy(graph_for(claim.run))
-        graph.checkpointer = self._journal.saver
+        graph = graph_for(claim.run)
+        # With no tools there is one model call, and so no point between two steps to resume from.
+        if has_steps := bool(claim.run.tools or claim.run.locum):
+            graph = copy.copy(graph)
+            graph.checkpointer = self._journal.saver
         config: RunnableConfig = {
             "recursion_limit": MAX_GRAPH_STEPS,
             "configurable": {"thread_id": claim.run.id},
@@ -124,7 +127,10 @@ class Execution:
         try:
             async with asyncio.timeout(None) as self._graph_scope:
                 state = await graph.ainvoke(
-                    await self._input(config), config, context=context, durability="sync"
+                    await self._input(config),
+                    config,
+                    context=context,
+                    durability="sync" if has_steps else None,
                 )
         finally:
             self._graph_scope = None

@@ -130,10 +130,8 @@ class SearchIndexes:
             self._db.connection() as connection,
             connection.transaction(isolation="repeatable_read", readonly=True),
         ):
-            # Every statement is a lookup by key, even while the statistics still describe empty tables.
-            await connection.execute(
-                "SET LOCAL enable_seqscan = off; SET LOCAL plan_cache_mode = force_generic_plan"
-            )
+            # Every statement is a lookup by key, which no fresh plan improves.
+            await connection.execute("SET LOCAL plan_cache_mode = force_generic_plan")
             return await search.run(connection, self._shelf)
 
     async def _fill(

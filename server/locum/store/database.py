@@ -25,6 +25,8 @@ _STATEMENT_SECONDS = 300
 _SESSION = {
     "application_name": "locum",
     "jit": "off",
+    # Plans are cached. A scan that suited a table while it was nearly empty would outlive that.
+    "enable_seqscan": "off",
     # A process that is paused inside a transaction loses its locks before its leases run out.
     "idle_in_transaction_session_timeout": "5s",
 }

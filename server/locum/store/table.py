@@ -18,6 +18,9 @@ T = TypeVar("T", bound=Identified)
 # Column names come from our code and only the values from clients. The first is always project_id.
 Scope = Mapping[str, object]
 
+# Always true. The index threads_in_order serves only queries that bound seq.
+_ANY_POSITION = f"seq <= {2**63 - 1}"
+
 
 class Table(Generic[T]):
     def __init__(
@@ -78,7 +81,7 @@ class Table(Generic[T]):
     ) -> Page[T]:
         """Lists `scope`, narrowed by `only`. A cursor may be any object of the scope."""
         key = {"project_id": project, **scope, **(only or {})}
-        conditions, values = [_where(key)], [*key.values()]
+        conditions, values = [_where(key), _ANY_POSITION], [*key.values()]
         ascending = query.order == "asc"
         for cursor, higher in ((query.after, ascending), (query.before, not ascending)):
             if cursor:

@@ -11,7 +11,7 @@ from tests.support.conversation import MESSAGE, START, TOOL, WEATHER, Conversati
 from tests.support.model import calls, says, text_of
 
 # The first test on a machine prepares the sandbox's packages.
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.timeout(600), pytest.mark.usefixtures("environment")]
 
 CODE = {"type": "code_interpreter"}
 CHART = """import pandas as pd, matplotlib.pyplot as plt

@@ -1,26 +1,13 @@
-import asyncio
 from contextlib import AsyncExitStack
 
 import pytest
 
-from locum.domain.errors import SetupError
-from locum.sandbox.bubblewrap import find_bubblewrap
-from locum.sandbox.environment import prepare
 from locum.sandbox.kernel import Kernel
 from locum.sandbox.limits import Limits
 from locum.settings import Settings
 from locum.store.database import Database
 from locum.tools.code_interpreter import Interpreter
 from tests.sandbox.helpers import Project
-
-
-@pytest.fixture(scope="session")
-def environment():
-    try:
-        asyncio.run(find_bubblewrap())
-    except SetupError as error:
-        pytest.skip(str(error))
-    return asyncio.run(prepare())
 
 
 @pytest.fixture
