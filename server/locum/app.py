@@ -89,7 +89,7 @@ async def running_app(
         interpreter = Interpreter(db, settings)
         stack.push_async_callback(interpreter.close)
 
-        toolbox = Toolbox(settings, db, fetcher, vault)
+        toolbox = Toolbox(settings, db, fetcher, vault, directory.project)
         stack.push_async_callback(toolbox.close)
         facilities = Facilities(
             db,

@@ -53,6 +53,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     arxiv_url: str = "https://export.arxiv.org/api"
     pubmed_url: str = "https://eutils.ncbi.nlm.nih.gov/entrez/eutils"
     pubmed_api_key: str | None = None
+    search_contact: Annotated[str, Meta(pattern=r"^[ -~]*\Z")] = ""
     path_prefix: str = ""
     trusted_proxies: str = ""
     cors_origins: str = ""

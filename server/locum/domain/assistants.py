@@ -1,8 +1,10 @@
 from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import asdict, replace
 
 from locum.domain.common import Id, Metadata, Text
+from locum.domain.errors import RequestError
 from locum.domain.flows import Inputs, Limits
 from locum.domain.server_tools import ToolConfigs
 from locum.domain.tools import ResponseFormat, Share, ToolResources, Tools
@@ -22,9 +24,16 @@ class Extension(Struct, frozen=True, forbid_unknown_fields=True):
     inputs: Inputs | UnsetType = UNSET
     budget: Limits | UnsetType = UNSET
 
-    def __post_init__(self) -> None:
-        if self.architecture != "flow" and (self.flow_id or self.inputs or self.budget):
-            raise ValueError("'flow_id', 'inputs' and 'budget' go with the architecture 'flow'")
+    def over(self, earlier: "Extension | UnsetType") -> "Extension":
+        """What this leaves out stays as it was, except that a flow's settings leave with the flow."""
+        kept = earlier or Extension()
+        if self.architecture not in (UNSET, "flow") or self.flow_id not in (UNSET, kept.flow_id):
+            kept = Extension(kept.architecture, kept.tools)
+        merged = replace(kept, **{name: value for name, value in asdict(self).items() if value is not UNSET})
+        if merged.architecture != "flow" and (merged.flow_id or merged.inputs or merged.budget):
+            problem = "Invalid 'locum': 'flow_id', 'inputs' and 'budget' go with the architecture 'flow'."
+            raise RequestError(problem, param="locum", code="invalid_value")
+        return merged
 
 
 class AssistantSettings(Struct, kw_only=True):

@@ -196,7 +196,7 @@ def _new_run(assistant: AssistantSettings, request: RunRequest, thread_id: str, 
         response_format=_first(request.response_format, assistant.response_format),
         tool_choice=request.tool_choice,
         parallel_tool_calls=request.parallel_tool_calls,
-        locum=assistant.locum if request.locum is None else request.locum,
+        locum=request.locum.over(assistant.locum) if request.locum else assistant.locum,
     )
 
 

@@ -14,6 +14,7 @@ from cachetools import TTLCache
 from yarl import URL
 
 from locum.domain.errors import LocumError, RunFailed
+from locum.domain.projects import Profile
 from locum.domain.runs import Claim
 from locum.domain.server_tools import (
     McpConfig,
@@ -51,22 +52,31 @@ _BUILT_IN_NAMES = ("file_search", "code_interpreter")
 
 
 class Toolbox:
-    def __init__(self, settings: Settings, db: Database, fetcher: Fetcher, vault: Vault) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        db: Database,
+        fetcher: Fetcher,
+        vault: Vault,
+        profile: Callable[[int], Profile],
+    ) -> None:
         self.seconds = settings.tool_timeout
         self._commands = settings.file.mcp
         self._db = db
         self._fetcher = fetcher
         self._vault = vault
+        self._profile = profile
         self._searches = Searches(settings)
         self._pages = WebFetch(fetcher)
         self._mcp: McpServers | None = None
         self._cache: TTLCache[bytes, asyncio.Task[Any]] = TTLCache(256, CACHE_SECONDS)
         self._last_good: TTLCache[bytes, Any] = TTLCache(256, _FALLBACK_SECONDS)
 
-    def is_available(self, config: ToolConfig) -> bool:
+    def is_available(self, config: ToolConfig, project: int) -> bool:
         """Whether the operator has set up what it needs."""
         if isinstance(config, McpConfig) and config.name is not None:
-            return config.name in self._commands
+            entry = self._commands.get(config.name)
+            return entry is not None and entry.serves(self._profile(project).name)
         return not isinstance(config, WebSearchConfig) or self._searches.has_web_search
 
     async def tools(self, claim: Claim, configs: Sequence[ToolConfig]) -> list[ServerTool]:
@@ -139,8 +149,10 @@ class Toolbox:
     async def _mcp_tools(
         self, config: McpConfig, keyring: Keyring, project: int, thread_id: str
     ) -> list[ServerTool]:
-        if not self.is_available(config):
-            raise ToolFailed(f"The server's locum.toml has no [mcp.{config.name}].")
+        if not self.is_available(config, project):
+            raise ToolFailed(
+                f"The server's locum.toml has no [mcp.{config.name}] with this project in 'projects'."
+            )
         secret = keyring.credentials(config, await self._address(config)) if config.url else NO_CREDENTIALS
         if self._mcp is None:
             # The SDK takes a second and tens of megabytes to import.

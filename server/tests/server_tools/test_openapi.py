@@ -315,7 +315,7 @@ async def test_a_damaged_document_is_used_or_refused_with_a_reason(data):
 async def test_a_service_that_goes_down_fails_its_calls_and_keeps_its_tools(db, site, monkeypatch):
     monkeypatch.setattr(toolbox, "CACHE_SECONDS", 0)
     fetcher = Fetcher([site.url.removeprefix("http://")])
-    box = toolbox.Toolbox(Settings(), db, fetcher, Vault(None))
+    box = toolbox.Toolbox(Settings(), db, fetcher, Vault(None), profile=None)
     claim = SimpleNamespace(project=1, run=SimpleNamespace(assistant_id="a", thread_id="t", tools=[]))
     config = OpenApiConfig(url=site.serves("/api.json", document({"/": {"post": operation("op")}})))
     await box.tools(claim, [config])

@@ -85,7 +85,7 @@ async def _find(context: RunContext, node: ToolNode, names: Names) -> ServerTool
     config = _config_of(context, node.tool) if isinstance(node.tool, str) else node.tool
     if config is None:
         return next((t for t in await offering.server_tools(context) if t.function.name == node.tool), None)
-    if not toolbox.is_available(config):
+    if not toolbox.is_available(config, context.claim.project):
         return None
     if node.domains and (domains := expression(node.domains).value(names)):
         config = _kept_to(config, domains)
