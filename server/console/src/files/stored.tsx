@@ -30,7 +30,7 @@ export function useDownload(id: string) {
   });
 }
 
-function FileChip({ id, onRemove }: { id: string; onRemove?: () => void }) {
+export function FileChip({ id, onRemove }: { id: string; onRemove?: () => void }) {
   const file = useApi<StoredFile>(path`/files/${id}`, {}, { staleTime: Infinity });
   const download = useDownload(id);
   const name = file.data?.filename ?? (file.error ? "Unavailable file" : "File");
