@@ -67,8 +67,8 @@ async def export(db: asyncpg.Connection, project: int, folder: Path) -> Counter[
 def _drafting(folder: Path) -> Iterator[Path]:
     """The folder appears whole or not at all, and only its owner can read it."""
     try:
-        if folder.exists() and any(folder.iterdir()):
-            raise SetupError(f"{folder} is not empty. Export to a new folder.")
+        if folder.is_mount() or (folder.exists() and any(folder.iterdir())):
+            raise SetupError(f"{folder} is not empty, or is a mount point. Export to a new folder.")
         folder.parent.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(prefix=f".{folder.name}-", dir=folder.parent))
         try:

@@ -90,7 +90,9 @@ class Import:
                             await self.staging.take(source, event)
                             if not number % 1000 and file.seekable():
                                 report((done + file.tell()) / total)
-                    done += path.stat().st_size
+                    done += (size := path.stat().st_size)
+                    if not size and path.suffix.lower() == ".json":
+                        await self.staging.take(source, Fault(0, "It is empty, as if saving it failed."))
                 except OSError as error:
                     await self.staging.take(source, Fault(0, f"{error.strerror}."))
         return read
@@ -165,11 +167,7 @@ class Import:
                     await self._insert_rows(table, [row])
             else:
                 is_orphan = isinstance(error, asyncpg.ForeignKeyViolationError)
-                cause = (
-                    "What it belongs to has not been imported."
-                    if is_orphan
-                    else "It has an impossible value."
-                )
+                cause = "Its owner has not been imported." if is_orphan else "It has an impossible value."
                 await self.staging.take(batch[0]["source"], Fault(batch[0]["line"], cause))
 
 

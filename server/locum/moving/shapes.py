@@ -29,7 +29,7 @@ FIELDS = frozenset(
 )
 # These say nothing that the objects proper do not.
 _INCIDENTAL = re.compile(r".*\.(delta|deleted)|upload(\.part)?|assistant\.file|thread\.message\.file")
-_ID = re.compile(r"[\w.-]{1,256}", re.ASCII)
+_ID = re.compile(r"\w[\w.-]{0,255}", re.ASCII)
 _ID_FIELDS = ("id", "thread_id", "run_id", "assistant_id", "vector_store_id")
 _INDEXING_CODES = ("unsupported_file", "invalid_file")
 _LAST_SECOND = 2**32 - 1
@@ -211,6 +211,8 @@ def _message(data: Json) -> Json:
             {"file_id": file_id, "tools": [{"type": tool} for tool in tools]}
             for file_id in data.get("file_ids", ())
         ]
+    # Clients in Go save a null as an empty string.
+    data |= {name: data.get(name) or None for name in ("run_id", "assistant_id")}
     parts = data.get("content", [])
     data["content"] = [_part(part) for part in ([parts] if isinstance(parts, str) else parts)]
     data.setdefault("status", "completed")

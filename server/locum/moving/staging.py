@@ -67,7 +67,7 @@ class Staging:
         await self.connection.execute(_CREATE)
 
     def new_source(self, name: str) -> int:
-        self.sources.append(name)
+        self.sources.append(_printable(name))
         return len(self.sources) - 1
 
     async def take(self, source: int, event: Event, direction: int = UNKNOWN) -> None:
@@ -75,7 +75,7 @@ class Staging:
             case LastPage(chain):
                 self._waiting["last_pages"].append((chain,))
             case Fault(line, message):
-                self._waiting["faults"].append((source, line, _storable(message)))
+                self._waiting["faults"].append((source, line, _printable(message)))
             case Found() if shapes.is_incidental(event.value):
                 self.incidental += 1
             case Found():
@@ -178,5 +178,6 @@ def _encoded(value: object) -> bytes:
         raise BadRecord("It is nested too deep, or has a number that is too large.") from None
 
 
-def _storable(message: str) -> str:
-    return message if message.isprintable() else ascii(message)[1:-1]
+def _printable(text: str) -> str:
+    """Saved data must not be able to steer the terminal."""
+    return text if text.isprintable() else repr(text)[1:-1]

@@ -190,7 +190,7 @@ class Writer:
         if not is_searchable((await files.with_expired.get(tx, project, file_id)).filename):
             return False
         if is_of_thread := owner_id.startswith(kinds.THREAD.prefix):
-            resources = (await threads.table.get(tx, project, owner_id)).tool_resources
+            resources = (await threads.table.get(tx, project, owner_id, lock=True)).tool_resources
             if resources.store_ids not in ([], [store_id]):
                 return False
             resources = replace(resources, file_search=SearchResources([store_id]))

@@ -88,7 +88,9 @@ def test_what_the_sdk_dumps_comes_back_as_it_was(project, tmp_path):
 
 
 def test_a_thread_that_comes_after_its_messages_is_not_lost(project, tmp_path):
-    assert "made for their messages: 1" in project.take_in(write(tmp_path / "1.json", message("a", 5)))
+    assert "made for their messages: 1" in project.take_in(
+        write(tmp_path / "1.json", message("a", 5, run_id=""))
+    )
     project.take_in(write(tmp_path / "2.json", saved("thread", THREAD, 1, metadata={"user": 7})))
     project.take_in(write(tmp_path / "3.json", saved("thread", THREAD, 2, metadata={"user": "other"})))
     (thread,) = project.all("/threads")
@@ -176,6 +178,11 @@ def test_each_bad_record_is_named_by_file_and_line_and_the_rest_goes_in(project,
         assert cause in said
     assert f"left out: {len(expected)}." in printed[-1]
     assert project.ids() == ["msg_a"]
+
+
+def test_an_empty_file_is_not_passed_over(project, tmp_path):
+    write(tmp_path / "a.json", message("a", 0))
+    assert f"{write(tmp_path / 'b.json')}: It is empty" in project.take_in(tmp_path, is_clean=False)
 
 
 def test_a_dry_run_tells_the_same_and_changes_nothing(project, tmp_path):

@@ -85,7 +85,7 @@ def test_a_thread_that_is_being_written_to_is_passed_over(project):
     with project.blocking("SELECT FROM lock_thread($1, $2)", project.id, talk.id):
         keep_for(project, 1)
         sweep(project)
-    assert project.ids("/threads") == [talk.id]
+        assert project.ids("/threads") == [talk.id]
 
 
 def test_a_server_sweeps_and_takes_only_the_stores_that_were_the_threads_alone(project, model, embeddings):
