@@ -1,6 +1,8 @@
 """One call of a server tool: traced, limited, and never sent twice if it changes something."""
 
 import asyncio
+import logging
+import traceback
 from collections.abc import Coroutine, Iterable
 from typing import Any
 
@@ -13,7 +15,9 @@ from locum.domain.ids import new_id
 from locum.domain.runs import APPROVAL_PREFIX
 from locum.domain.trace import OUTCOME_UNKNOWN, Entry
 from locum.telemetry.watches import traced
-from locum.tools.server_tool import ServerTool, ToolFailed
+from locum.tools.server_tool import MAY_HAVE_ACTED, ServerTool, ToolFailed
+
+log = logging.getLogger("locum")
 
 APPROVE = "approve"
 MAX_TEXT_BYTES = 256 * 1024
@@ -47,25 +51,27 @@ async def call_tool(
     """
     trace = context.trace
     earlier = (await trace.entries()).get(entry.id)
-    if earlier and earlier.status == "cancelled":
-        # An edit to a flow undid it.
-        earlier = None
-    if earlier and earlier.status != "running":
+    # A cancelled call that had ended was undone by an edit to a flow. One that had not was cut off.
+    if earlier and earlier.ended_at and earlier.status != "cancelled":
         return earlier
-    if earlier and tool.has_side_effects:
+    if earlier and not earlier.ended_at and tool.has_side_effects:
         return await trace.put(earlier.ended("unknown", error=OUTCOME_UNKNOWN), is_remembered=in_conversation)
 
     entry = with_input(entry, arguments)
     await trace.put(entry, durable=tool.has_side_effects, is_remembered=in_conversation)
-    seconds = context.facilities.toolbox.seconds
+    seconds, warning = context.facilities.toolbox.seconds, MAY_HAVE_ACTED if tool.has_side_effects else ""
     try:
         async with asyncio.timeout(seconds):
             entry = entry.ended("completed", output=await _output(tool, entry.input, in_conversation))
     except ToolFailed as failure:
         entry = entry.ended("failed", error=shortened(str(failure), MAX_TEXT_BYTES))
     except TimeoutError:
-        warning = " It may have taken effect all the same." if tool.has_side_effects else ""
         entry = entry.ended("failed", error=f"The call gave no answer within {seconds:g} seconds.{warning}")
+    except Exception as fault:
+        # Failing the run would cut off the calls beside it. The fault's own text may quote a credential.
+        frames = "".join(traceback.format_tb(fault.__traceback__))
+        log.error("Call %s failed with %s\n%s", entry.id, type(fault).__name__, frames)
+        entry = entry.ended("failed", error=f"The call hit a fault of Locum's own, which is logged.{warning}")
     return await trace.put(entry, is_remembered=in_conversation)
 
 

@@ -29,6 +29,7 @@ __all__ = ["FetchFailed", "FetchRefused", "Fetched", "Fetcher", "Outgoing", "pie
 
 TIMEOUT_SECONDS = 30.0
 MAX_REDIRECTS = 5
+READING_METHODS = ("GET", "HEAD", "OPTIONS")
 _REDIRECTS = (301, 302, 303, 307, 308)
 # Python knows these, but no browser does. They are slow, or yield half characters.
 _NOT_CHARSETS = ("punycode", "idna", "utf-7", "unicode-escape", "raw-unicode-escape")
@@ -166,9 +167,22 @@ class Fetcher:
                 timeout=aiohttp.ClientTimeout(),  # callers set their own
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers={"User-Agent": "Locum"},
+                middlewares=[_never_twice],
                 trust_env=False,  # a proxy would resolve names itself, past the guard
             )
         return self._session
+
+
+async def _never_twice(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """After these errors aiohttp would repeat a PUT or a DELETE, which the service may have acted on."""
+    try:
+        return await send(request)
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        if request.method in READING_METHODS:
+            raise
+        raise _failure(request.url, _cause(error)) from None
 
 
 async def pieces(response: aiohttp.ClientResponse, max_bytes: int) -> AsyncIterator[bytes]:

@@ -13,6 +13,7 @@ from locum.outbound.credentials import Redactor
 
 MAX_TOOLS = 128
 MAX_ANSWER_BYTES = 10_000_000
+MAY_HAVE_ACTED = " It may have taken effect all the same."
 
 
 class ToolFailed(LocumError):
@@ -38,8 +39,7 @@ def redacting(redact: Redactor, *, may_have_acted: bool = False) -> Iterator[Non
     try:
         yield
     except LocumError as error:
-        warning = " The call may have taken effect all the same." if may_have_acted else ""
-        raise ToolFailed(redact(str(error)) + warning) from None
+        raise ToolFailed(redact(str(error)) + (MAY_HAVE_ACTED if may_have_acted else "")) from None
     except RecursionError:
         raise ToolFailed("The service sent something that is nested too deeply.") from None
 

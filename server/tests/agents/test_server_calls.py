@@ -1,10 +1,16 @@
 """The assistant's loop around server tools: parallel calls, limits, approval, crashes and the trace."""
 
 import json
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 from aiohttp import web
 
+from locum.agents.calling import call_tool
+from locum.domain.tools import Function
+from locum.domain.trace import Entry
+from locum.tools.server_tool import ServerTool
 from tests.durability.scenes import LEASE, seen_from
 from tests.support.conversation import MESSAGE, START, WEATHER, Conversation, names
 from tests.support.model import Gate, calls, says, text_of, web_server
@@ -156,20 +162,39 @@ def test_only_the_exact_word_approves_a_call(server, model, shop, answer):
     assert sorted(results(model.requests[2])) == sorted(results(model.requests[1]))
 
 
-def test_after_a_crash_only_calls_without_side_effects_are_sent_again(start_server, model, shop):
+def test_after_a_crash_only_calls_without_side_effects_are_sent_again(start_server, cluster, model, shop):
     first, second = start_server(**SETTINGS), start_server(**SETTINGS)
-    gates, talk = [shop.gate("cut off"), shop.gate("slow")], shop.talk(first.client)
-    model.will(calls(order("first")), calls(order("cut off"), look("slow")), says("Done."))
+    gates, talk = [shop.gate(item) for item in ("cut off", "slow", "closed")], shop.talk(first.client)
+    model.will(calls(order("first")), calls(order("cut off"), look("slow"), order("closed")), says("Done."))
     run = talk.start()
     for gate in gates:
         gate.wait_until_reached()
+    # As if the run had been about to fail: its trace is closed before its end is stored.
+    closing = "UPDATE trace_entries SET status = 'cancelled' WHERE run_id = $1 AND entry::text ~ 'closed'"
+    cluster.fetch(first.settings["database_url"], closing, run.id)
     first.process.kill()
     shop.gates.clear()
 
     assert seen_from(second, talk).settled(run).status == "completed"
-    assert sorted(shop.requests) == [("GET", "slow"), ("GET", "slow"), ("POST", "cut off"), ("POST", "first")]
-    done, unknown, repeated = results(model.requests[2])
+    orders = [("POST", item) for item in ("closed", "cut off", "first")]
+    assert sorted(shop.requests) == [("GET", "slow"), ("GET", "slow"), *orders]
+    done, unknown, repeated, _ = results(model.requests[2])
     assert "POST first" in done
     assert "may or may not have taken effect" in unknown
     assert "GET slow" in repeated
-    assert sorted(entry["status"] for entry in trace(second, run)) == ["completed", "completed", "unknown"]
+    assert sorted(entry["status"] for entry in trace(second, run)) == ["completed"] * 2 + ["unknown"] * 2
+
+
+async def test_a_fault_in_a_tool_fails_only_its_call(caplog):
+    async def call(_):
+        raise KeyError(secret)
+
+    secret = "Zq7canary"
+    memo = SimpleNamespace(entries=AsyncMock(return_value={}), put=AsyncMock(side_effect=lambda e, **_: e))
+    context = SimpleNamespace(trace=memo, facilities=SimpleNamespace(toolbox=SimpleNamespace(seconds=30)))
+    tool = ServerTool(Function(name="order"), call, has_side_effects=True)
+    entry = await call_tool(context, tool, "{}", Entry(id="call_1", type="tool", name="order"))
+    assert (entry.status, "may have taken effect" in entry.error) == ("failed", True)
+    assert "call_1" in caplog.text
+    assert "KeyError" in caplog.text
+    assert secret not in entry.error + caplog.text

@@ -2,7 +2,7 @@ import asyncio
 import gzip
 import socket
 import tracemalloc
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 from aiohttp import web
@@ -54,12 +54,18 @@ def site(sites):
     return sites[0]
 
 
-async def get(url, allow=("127.0.0.1",), max_bytes=5, headers=None):
+@asynccontextmanager
+async def fetching(allow=("127.0.0.1",)):
     fetcher = Fetcher(allow)
     try:
-        return await fetcher.get(Outgoing(url, headers=headers or {}), max_bytes=max_bytes)
+        yield fetcher
     finally:
         await fetcher.close()
+
+
+async def get(url, allow=("127.0.0.1",), max_bytes=5, headers=None):
+    async with fetching(allow) as fetcher:
+        return await fetcher.get(Outgoing(url, headers=headers or {}), max_bytes=max_bytes)
 
 
 @pytest.fixture
@@ -128,6 +134,15 @@ async def test_failures_name_the_cause_and_no_secret(site, path, cause):
     with pytest.raises(FetchFailed, match=cause) as failure:
         await get(f"http://me:secret@{site.host}{path}?key=secret", max_bytes=4)
     assert "secret" not in str(failure.value)
+
+
+@pytest.mark.parametrize(("method", "times"), [("GET", 2), ("PUT", 1), ("DELETE", 1), ("POST", 1)])
+async def test_only_a_request_that_reads_is_sent_again_after_a_lost_connection(site, method, times):
+    async with fetching() as fetcher:
+        await fetcher.get(f"http://{site.host}/", max_bytes=5)
+        with pytest.raises(FetchFailed, match="cut short"):
+            await fetcher.send(Outgoing(f"http://{site.host}/drop", method), max_bytes=5)
+    assert len(site.seen) == 1 + times
 
 
 async def test_gives_up_on_a_stalled_server(site, monkeypatch):

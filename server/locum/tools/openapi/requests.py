@@ -10,7 +10,7 @@ import msgspec
 from yarl import URL
 
 from locum.outbound.credentials import Credentials
-from locum.outbound.fetch import Outgoing
+from locum.outbound.fetch import READING_METHODS, Outgoing
 from locum.tools.openapi import styles
 from locum.tools.openapi.operations import (
     FORM,
@@ -41,7 +41,7 @@ class Operation:
 
     @property
     def has_side_effects(self) -> bool:
-        return self.method not in ("GET", "HEAD", "OPTIONS")
+        return self.method not in READING_METHODS
 
     async def request(self, arguments: dict[str, Any]) -> Outgoing:
         self._check(arguments)
