@@ -1,6 +1,9 @@
 """The searches, on servers that answer as each service's documentation says, and web_fetch."""
 
+import asyncio
 import json
+import time
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -65,6 +68,35 @@ async def test_tavily(search, site):
     assert json.loads(seen.body) == {"query": "q", "max_results": 1, "include_domains": ["example.com"]}
 
 
+async def test_a_refusal_gives_the_services_reason_without_the_key(search, site):
+    for status, error in ((400, "Query is too long."), (432, "The plan's limit is reached.")):
+        body = {"detail": {"error": f"{error} {'x' * 440} tvly-secret"}}
+        site.serves("/search", lambda _, b=body, s=status: web.json_response(b, status=s))
+        with pytest.raises(ToolFailed, match=f"status {status}.*{error}") as failure:
+            await search(WebSearchConfig(), "q", tavily_api_key="tvly-secret")
+        assert "tvly" not in str(failure.value)
+
+
+async def test_wikipedia_is_told_whom_to_contact(search, site):
+    site.serves(
+        "/en/api.php", lambda seen: web.json_response({}, status=200 if "@" in agent_of(seen) else 429)
+    )
+    with pytest.raises(ToolFailed, match="LOCUM_SEARCH_CONTACT"):
+        await search(WikipediaConfig(), "moon")
+    await search(WikipediaConfig(), "moon", search_contact="ops@example.com")
+    assert agent_of(site.seen[-1]) == f"Locum/{version('locum')} (ops@example.com)"
+
+
+def agent_of(seen):
+    return seen.headers["User-Agent"]
+
+
+async def test_requests_that_are_made_together_leave_apart():
+    pace, began = service.Pace(0.02), time.monotonic()
+    await asyncio.gather(*(pace.wait() for _ in range(4)))
+    assert time.monotonic() - began > 0.055
+
+
 async def test_wikipedia(search, site):
     pages = [
         {"pageid": n, "title": f"T{n}", "index": n, "extract": f"E{n}", "fullurl": f"https://w.test/{n}"}
@@ -82,7 +114,8 @@ async def test_wikipedia(search, site):
 
 
 def feed(entry):
-    return f'<?xml version="1.0"?><feed xmlns="http://www.w3.org/2005/Atom"><entry>{entry}</entry></feed>'
+    head = f"<title>{'ArXiv Query ' * 50}</title><id>http://arxiv.org/api/x</id>"
+    return f'<feed xmlns="http://www.w3.org/2005/Atom">{head}<entry>{entry}</entry></feed>'
 
 
 @pytest.mark.parametrize(
@@ -91,6 +124,7 @@ def feed(entry):
         ('decay of "dark matter"?', {"search_query": 'all:decay AND all:"dark matter"'}),
         ("au:noether AND cat:math.RA", {"search_query": "au:noether AND cat:math.RA"}),
         ("arXiv:2401.00001v2", {"id_list": "2401.00001v2"}),
+        ("https://arxiv.org/abs/hep-th/9711200", {"id_list": "hep-th/9711200"}),
     ],
 )
 async def test_arxiv(search, site, query, asked):
@@ -109,7 +143,11 @@ async def test_arxiv(search, site, query, asked):
 
 async def test_arxiv_failures_are_not_results(search, site):
     error = feed("<id>http://arxiv.org/api/errors#bad</id><title>Error</title><summary>bad id</summary>")
-    for answer, cause in ((error, "bad id"), ("<html>Down</html>", "cannot be read")):
+    for answer, cause in (
+        (lambda _: web.Response(status=400, text=error), "status 400.* bad id"),
+        (error, "bad id"),
+        ("<html>Down</html>", "cannot be read"),
+    ):
         site.serves("/query", answer)
         with pytest.raises(ToolFailed, match=cause):
             await search(ArxivConfig(), "q")

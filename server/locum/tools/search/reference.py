@@ -10,27 +10,11 @@ from locum.domain.server_tools import ArxivConfig, PubmedConfig, WikipediaConfig
 from locum.tools.search.service import Hit, Service, text_in
 from locum.tools.server_tool import ToolFailed
 
-_ARXIV_FIELD = re.compile(r"\b(ti|au|abs|co|jr|cat|rn|id|all):\S")
-_ARXIV_ID = re.compile(r"(?:arxiv:)?(\d{4}\.\d{4,5}(?:v\d+)?)", re.I)
+_ARXIV_FIELD = re.compile(r"\b(ti|au|abs|co|jr|cat|rn|id|all|submittedDate):\S")
+# Before 2007 an id began with its archive, as hep-th/9711200 does.
+_ARXIV_ID = re.compile(r"(?:arxiv:|\S*arxiv\.org/abs/)?((?:\d{4}\.\d{4,5}|[a-z.-]+/\d{7})(?:v\d+)?)", re.I)
 # arXiv indexes none of these, so a query that demands one finds nothing.
-_STOP_WORDS = {
-    "a",
-    "an",
-    "and",
-    "are",
-    "as",
-    "at",
-    "by",
-    "for",
-    "in",
-    "is",
-    "of",
-    "on",
-    "or",
-    "the",
-    "to",
-    "with",
-}
+_STOP_WORD = re.compile("a|an|and|are|as|at|by|for|in|is|of|on|or|the|to|with", re.I)
 _AUTHORS_SHOWN = 3
 
 
@@ -82,7 +66,7 @@ async def arxiv(service: Service, config: ArxivConfig, query: str) -> list[Hit]:
     elif _ARXIV_FIELD.search(query):
         asked = {"search_query": query}
     else:
-        terms = [term for term in re.findall(r'"[^"]+"|\w[\w-]*', query) if term.lower() not in _STOP_WORDS]
+        terms = [term for term in re.findall(r'"[^"]+"|\w[\w-]*', query) if not _STOP_WORD.fullmatch(term)]
         asked = {"search_query": " AND ".join(f"all:{term}" for term in terms) or query}
     feed = service.xml(await service.get("query", {**asked, "max_results": config.max_results}), "feed")
     hits = []

@@ -1,8 +1,11 @@
 """What the search adapters share."""
 
 import asyncio
+import math
+import re
+import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 from xml.etree import ElementTree
 
@@ -16,8 +19,11 @@ from locum.tools.server_tool import MAX_ANSWER_BYTES, ToolFailed
 
 T = TypeVar("T")
 
-# The free services allow a few requests a second, which the calls of one step can exceed.
+# After a 429, which other processes at the same address can cause however this one paces itself.
 PAUSES = (1.0, 3.0)
+_MAX_COMPLAINT = 500
+# The markup of a page or a feed, and what a feed says before its first entry.
+_MARKUP = re.compile(r"\A.*?<entry>|<[^<>]*>", re.S)
 
 
 class Hit(Struct):
@@ -26,13 +32,30 @@ class Hit(Struct):
     snippet: str
 
 
+class Pace:
+    """Keeps requests as far apart as a service's terms ask."""
+
+    def __init__(self, seconds: float = 0) -> None:
+        self._seconds = seconds
+        self._last = -math.inf
+        self._turn = asyncio.Lock()
+
+    async def wait(self) -> None:
+        async with self._turn:
+            await asyncio.sleep(self._last + self._seconds - time.monotonic())
+            self._last = time.monotonic()
+
+
 @dataclass(frozen=True)
 class Service:
     name: str
     fetcher: Fetcher
     url: str
+    user_agent: str
     credentials: Credentials = NO_CREDENTIALS
-    hint_if_forbidden: str = ""
+    # What the operator can do about a status.
+    hints: Mapping[int, str] = field(default_factory=dict)
+    pace: Pace = field(default_factory=Pace)
 
     async def get(self, path: str, query: Mapping[str, str | int]) -> bytes:
         return await self._send(Outgoing(self._at(path).extend_query(query)))
@@ -60,15 +83,18 @@ class Service:
         return URL(self.url) / path
 
     async def _send(self, request: Outgoing) -> bytes:
-        request = replace(request, credentials=self.credentials)
+        headers = {**request.headers, "User-Agent": self.user_agent}
+        request = replace(request, headers=headers, credentials=self.credentials)
         for pause in (*PAUSES, None):
+            await self.pace.wait()
             answer = await self.fetcher.send(request, max_bytes=MAX_ANSWER_BYTES)
             if answer.status != 429 or pause is None:
                 break
             await asyncio.sleep(pause)
         if not answer.is_success:
-            hint = self.hint_if_forbidden if answer.status in (401, 403) else ""
-            raise ToolFailed(f"{self.name} answered with status {answer.status}. {hint}".strip())
+            said = " ".join(_MARKUP.sub(" ", self.credentials.redact(answer.text)).split())
+            cause = self.hints.get(answer.status, said[:_MAX_COMPLAINT])
+            raise ToolFailed(f"{self.name} answered with status {answer.status}. {cause}".strip())
         return answer.body
 
     def _unreadable(self, problem: object) -> ToolFailed:

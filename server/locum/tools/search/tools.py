@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
+from importlib.metadata import version
 from typing import Any
 
 import msgspec
@@ -20,7 +21,7 @@ from locum.outbound.credentials import Credentials
 from locum.outbound.fetch import Fetcher
 from locum.settings import Settings
 from locum.tools.search import reference, web
-from locum.tools.search.service import Hit, Service
+from locum.tools.search.service import Hit, Pace, Service
 from locum.tools.server_tool import ServerTool, ToolFailed, ToolResult, redacting, text_argument
 
 Search = Callable[[Service, Any, str], Awaitable[list[Hit]]]
@@ -44,27 +45,29 @@ class Searches:
         urls = (settings.searxng_url, settings.tavily_url, settings.wikipedia_url)
         hosts = [_host(url) for url in (*urls, settings.arxiv_url, settings.pubmed_url) if url]
         # A fetcher of its own, so that naming a private service does not open it to every other tool.
-        self._fetcher = fetcher = Fetcher([*settings.allowed_hosts, *filter(None, hosts)])
-        pubmed = Service("PubMed", fetcher, settings.pubmed_url)
+        self._fetcher = Fetcher([*settings.allowed_hosts, *filter(None, hosts)])
+        contact = f" ({settings.search_contact})" if settings.search_contact else ""
+        service = partial(Service, fetcher=self._fetcher, user_agent=f"Locum/{version('locum')}{contact}")
+        hint = "" if contact else "Setting LOCUM_SEARCH_CONTACT on the server raises its limit."
+        wikipedia = service("Wikipedia", url=settings.wikipedia_url, hints={429: hint})
+        arxiv = service("arXiv", url=settings.arxiv_url, pace=Pace(3))
+        pubmed = service("PubMed", url=settings.pubmed_url, pace=Pace(1 / 3))
         if key := settings.pubmed_api_key:
-            pubmed = replace(
-                pubmed, credentials=Credentials(URL(pubmed.url).origin(), query={"api_key": key})
-            )
+            credentials = Credentials(URL(pubmed.url).origin(), query={"api_key": key})
+            pubmed = replace(pubmed, credentials=credentials, pace=Pace(1 / 10))
         self._adapters: dict[type, tuple[Search, Service]] = {
-            WikipediaConfig: (reference.wikipedia, Service("Wikipedia", fetcher, settings.wikipedia_url)),
-            ArxivConfig: (reference.arxiv, Service("arXiv", fetcher, settings.arxiv_url)),
+            WikipediaConfig: (reference.wikipedia, wikipedia),
+            ArxivConfig: (reference.arxiv, arxiv),
             PubmedConfig: (reference.pubmed, pubmed),
         }
         if url := settings.searxng_url:
-            hint = "Its settings must list json under search.formats."
-            self._adapters[WebSearchConfig] = (
-                web.searxng,
-                Service("SearXNG", fetcher, url, hint_if_forbidden=hint),
-            )
+            hints = {403: "Its settings must list json under search.formats.", 429: "Its limiter is on."}
+            self._adapters[WebSearchConfig] = web.searxng, service("SearXNG", url=url, hints=hints)
         elif key := settings.tavily_api_key:
-            url, hint = settings.tavily_url, "Check LOCUM_TAVILY_API_KEY."
+            url, hints = settings.tavily_url, {401: "Check LOCUM_TAVILY_API_KEY."}
             credentials = Credentials(URL(url).origin(), {"Authorization": f"Bearer {key}"})
-            self._adapters[WebSearchConfig] = web.tavily, Service("Tavily", fetcher, url, credentials, hint)
+            tavily = service("Tavily", url=url, credentials=credentials, hints=hints)
+            self._adapters[WebSearchConfig] = web.tavily, tavily
 
     @property
     def has_web_search(self) -> bool:
