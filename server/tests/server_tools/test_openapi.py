@@ -312,6 +312,13 @@ async def test_a_damaged_document_is_used_or_refused_with_a_reason(data):
             assert tool.function.parameters["type"] == "object"
 
 
+def test_a_number_keeps_all_its_digits(agent, site):
+    amounts = "[1234.567890123456789012,19.90,123456789012345678901234567890]"
+    site.serves("/", lambda _: web.json_response(text=amounts))
+    spec = document({"/": {"get": operation("op")}}, site.url)
+    assert agent({"type": "openapi", "spec": spec}).call("op") == amounts
+
+
 async def test_a_service_that_goes_down_fails_its_calls_and_keeps_its_tools(db, site, monkeypatch):
     monkeypatch.setattr(toolbox, "CACHE_SECONDS", 0)
     fetcher = Fetcher([site.url.removeprefix("http://")])

@@ -1,4 +1,4 @@
-"""From the text of a document to plain JSON.."""
+"""From the text of a document to plain JSON."""
 
 import re
 from typing import Any

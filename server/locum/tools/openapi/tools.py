@@ -18,6 +18,8 @@ from locum.tools.openapi.requests import Operation
 from locum.tools.server_tool import MAX_ANSWER_BYTES, ServerTool, ToolFailed, ToolResult, redacting
 
 _MAX_ERROR_CHARACTERS = 2000
+# A float would round an amount with many digits.
+_decode_exactly = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 
 
 async def address_of(config: OpenApiConfig) -> str:
@@ -82,9 +84,9 @@ def _result(answer: Fetched, redact: Redactor) -> ToolResult:
     text = answer.text
     if "json" in answer.content_type:
         with suppress(ValueError, RecursionError):
-            data = redact(msgspec.json.decode(text))
             # Written anew, without the indentation and the escapes that would cost tokens.
-            return ToolResult(msgspec.json.encode(data).decode(), data)
+            compact = msgspec.json.encode(redact(_decode_exactly(text)))
+            return ToolResult(compact.decode(), msgspec.json.decode(compact))
     if "\0" in text:
         return ToolResult(redact(f"{len(answer.body):,} bytes of {answer.content_type}, which is not text."))
     text = redact(text)
