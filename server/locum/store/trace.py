@@ -3,7 +3,7 @@
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from locum.domain.runs import Claim
+from locum.domain.runs import ENDED, Claim
 from locum.domain.trace import Entry, TracePage
 from locum.store.database import Executor
 
@@ -63,6 +63,12 @@ async def page(db: Executor, project: int, run_id: str, after: int = 0, limit: i
         for revision, status, entry, _ in rows[:limit]
     ]
     return TracePage(entries, has_more=len(rows) > limit or bool(rows and rows[-1]["total"] >= _PAGE_BYTES))
+
+
+async def is_final(db: Executor, project: int, run_id: str) -> bool | None:
+    """Whether its run has ended; None if that is gone. A whole run can hold megabytes of tools."""
+    status = await db.fetchval("SELECT status FROM runs WHERE project_id = $1 AND id = $2", project, run_id)
+    return None if status is None else status in ENDED
 
 
 async def whole(db: Executor, project: int, run_id: str) -> dict[str, Entry]:

@@ -13,8 +13,6 @@ from msgspec.json import encode
 from locum.api import sse
 from locum.api.call import Call
 from locum.api.errors import error_body
-from locum.domain.errors import NotFound
-from locum.domain.runs import ENDED
 from locum.domain.trace import TraceQuery
 from locum.store import runs, trace
 from locum.store.database import patiently
@@ -37,11 +35,10 @@ async def get_trace(request: Call) -> ASGIResponse:
 async def _follow(request: Call, run_id: str, after: int) -> AsyncIterator[bytes]:
     db, project, quiet_since = request.db, request.project, time.monotonic()
     while not request.services.is_draining:
-        try:
-            # First, so that an ended run's last entries are in the page.
-            run = await patiently(partial(runs.table.get, db, project, run_id))
-        except NotFound as gone:
-            yield sse.frame("error", error_body(str(gone), 404)) + sse.DONE
+        # First, so that an ended run's last entries are in the page.
+        is_final = await patiently(partial(trace.is_final, db, project, run_id))
+        if is_final is None:
+            yield sse.frame("error", error_body(str(runs.table.missing(run_id)), 404)) + sse.DONE
             return
         page = await patiently(partial(trace.page, db, project, run_id, after))
         if page.data or time.monotonic() - quiet_since > sse.KEEP_ALIVE_SECONDS:
@@ -49,7 +46,7 @@ async def _follow(request: Call, run_id: str, after: int) -> AsyncIterator[bytes
             after, quiet_since = page.data[-1].revision if page.data else after, time.monotonic()
         if page.has_more:
             continue
-        if run.status in ENDED:
+        if is_final:
             yield sse.DONE
             return
         await asyncio.sleep(_LOOK_SECONDS)
