@@ -1,11 +1,9 @@
-from collections.abc import Sequence
-
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from locum.domain.assistants import Assistant, AssistantSettings
 from locum.domain.common import Changes, narrowed
 from locum.domain.errors import RequestError
-from locum.domain.server_tools import ToolConfig
 from locum.domain.tools import CodeInterpreterTool, check_tools
 from locum.models.catalog import Catalog
 from locum.services.flows import Flows
@@ -30,7 +28,7 @@ class Assistants:
         if not settings.model:
             raise RequestError.missing("model")
         await self._check(project, settings)
-        sealed = await self._settle_tools(project, settings, None)
+        sealed = await self._settle_extension(project, settings, None)
         async with self._db.atomically(several=settings.tool_resources.names_any or bool(sealed)) as db:
             settings.tool_resources = await self._resources.settle(db, project, settings.tool_resources)
             assistant = await assistants.insert(db, project, _normalised(settings))
@@ -40,7 +38,7 @@ class Assistants:
 
     async def update(self, project: int, id: str, changes: Changes[AssistantSettings]) -> Assistant:
         await self._check(project, changes.values)
-        sealed = await self._settle_tools(project, changes.values, id)
+        sealed = await self._settle_extension(project, changes.values, id)
         async with self._db.transaction() as transaction:
             current = await assistants.table.get(transaction, project, id, lock=True)
             settings = replace(narrowed(current, AssistantSettings), **changes.fields())
@@ -48,8 +46,10 @@ class Assistants:
             if "tool_resources" in changes.given:
                 given = await self._resources.settle(transaction, project, settings.tool_resources)
                 settings.tool_resources = current.tool_resources.replacing(given)
-            if "locum" in changes.fields():
-                await credentials.replace(transaction, project, id, sealed)
+            if changes.values.locum:
+                settings.locum = changes.values.locum.over(current.locum)
+            if sealed is not None or "locum" in changes.cleared:
+                await credentials.replace(transaction, project, id, sealed or {})
             return await assistants.table.update(
                 transaction, project, id, {"settings": _normalised(settings)}
             )
@@ -58,21 +58,21 @@ class Assistants:
         check_tools(settings.tools)
         if settings.model:
             await self._models.check(settings.model, project)
-        if settings.locum and settings.locum.architecture == "flow":
-            await self._flows.check_named(project, settings.locum)
 
-    async def _settle_tools(self, project: int, settings: AssistantSettings, id: str | None) -> Sealed:
-        """Takes the credentials out of `settings`, and returns them sealed."""
-        if not settings.locum or not settings.locum.tools:
-            return {}
-        old: Sequence[ToolConfig] = ()
-        saved: Sealed = {}
-        if id is not None:
-            current = await assistants.table.get(self._db, project, id)
-            old = (current.locum and current.locum.tools) or ()
-            saved = await credentials.read(self._db, project, id)
-        tools, sealed = await self._toolbox.settle(project, settings.locum.tools, old, saved)
-        settings.locum = replace(settings.locum, tools=tools)
+    async def _settle_extension(
+        self, project: int, settings: AssistantSettings, id: str | None
+    ) -> Sealed | None:
+        """Checks `locum`. If it has tools, takes their credentials out of it and returns them sealed."""
+        if not (given := settings.locum):
+            return None
+        old = (await assistants.table.get(self._db, project, id)).locum if id else UNSET
+        if (merged := given.over(old)).architecture == "flow":
+            await self._flows.check_named(project, merged)
+        if given.tools is UNSET:
+            return None
+        saved = await credentials.read(self._db, project, id) if id else {}
+        tools, sealed = await self._toolbox.settle(project, given.tools, (old and old.tools) or (), saved)
+        settings.locum = replace(given, tools=tools)
         return sealed
 
 

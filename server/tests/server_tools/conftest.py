@@ -61,7 +61,8 @@ def tool_server(cluster, shared_model, all_sites, shared_mcp, tmp_path_factory):
     config.write_text(
         f"[mcp.notes]\ncommand = {json.dumps(command)}\nenv = {{ MODE = 'testing' }}\n"
         "secret_env = ['LOCUM_TAVILY_API_KEY']\n"
-        "[mcp.missing]\ncommand = ['/no/such/program']\n"
+        "[mcp.missing]\ncommand = ['/no/such/program']\nprojects = ['*']\n"
+        "[mcp.theirs]\ncommand = ['/no/such/program']\nprojects = ['others']\n"
     )
     with running_server(
         database_url=cluster.migrated_database(),

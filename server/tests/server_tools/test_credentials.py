@@ -101,6 +101,33 @@ def test_an_update_keeps_replaces_or_removes_them(agent, site):
     assert sent() == NEITHER
 
 
+def test_an_update_or_a_run_changes_only_the_keys_of_locum_that_it_sends(agent, tool_server, cluster, site):
+    talk = agent(api(site.url, **SECRETS))
+    tools = {"tools": talk.assistant.locum["tools"]}
+
+    def update(locum):
+        updated = talk.client.beta.assistants.update(talk.assistant.id, extra_body={"locum": locum})
+        return updated.model_extra.get("locum")
+
+    def is_saved():
+        query = "SELECT FROM credentials WHERE assistant_id = $1"
+        return bool(cluster.fetch(tool_server.settings["database_url"], query, talk.assistant.id))
+
+    flow = {"architecture": "flow", "flow_id": "flow_research"}
+    assert update(flow) == flow | tools
+    assert update({"inputs": {}}) == flow | tools | {"inputs": {}}
+    talk.call("op", extra_body={"locum": {"architecture": "assistant"}})
+    assert carried(site.seen[-1]) == BOTH
+    assert update({"architecture": "rag"}) == {"architecture": "rag"} | tools
+    for send in (update, lambda locum: talk.start(extra_body={"locum": locum})):
+        with pytest.raises(openai.BadRequestError, match="go with the architecture 'flow'"):
+            send({"flow_id": "flow_research"})
+    assert is_saved()
+    assert (update({"tools": []}), is_saved()) == ({"architecture": "rag", "tools": []}, False)
+    talk.update(api(site.url, **SECRETS))
+    assert (update(None), is_saved()) == (None, False)
+
+
 def test_no_update_sends_them_elsewhere(agent, site, elsewhere):
     talk = agent(api(site.url, **SECRETS))
     for config in (

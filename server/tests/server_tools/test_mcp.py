@@ -2,6 +2,7 @@ import asyncio
 import json
 from contextlib import asynccontextmanager
 
+import openai
 import pytest
 
 from locum.domain.server_tools import McpConfig
@@ -11,6 +12,8 @@ from locum.tools.mcp import sessions
 from locum.tools.mcp.sessions import Sessions
 from locum.tools.mcp.tools import McpServers
 from locum.tools.server_tool import ToolFailed
+from tests.hosting.scenes import new_key, ok
+from tests.support.conversation import Conversation
 
 
 @pytest.mark.parametrize("path", ["/mcp", "/older", "/sse"])
@@ -53,12 +56,26 @@ def test_a_local_command_gets_only_its_own_environment_and_is_restarted(agent):
     assert notes.call("notes_append", {"note": "a"}) == "1"
 
 
+def test_a_local_command_is_only_for_the_projects_that_it_names(tool_server, model):
+    ok(tool_server.http.post("/locum/projects", json={"name": "others"}))
+    client = tool_server.sdk(api_key=new_key(tool_server, project="others")["secret"])
+
+    def using(name):
+        return {"extra_body": {"locum": {"tools": [{"type": "mcp", "name": name}]}}}
+
+    for name, cause in (("notes", "'projects'"), ("theirs", "not be started"), ("missing", "not be started")):
+        with pytest.raises(openai.BadRequestError, match=cause):
+            Conversation(client, **using(name))
+    assert "'projects'" in Conversation(client, "Go on.").run(**using("notes")).last_error.message
+
+
 def test_a_bad_config_is_refused_when_it_is_saved(refusal, mcp, site, private):
     mcp.key = "mcp-secret"
     for config, cause in (
         ({}, "either 'url', or the 'name'"),
         ({"command": ["true"]}, "Unknown parameter"),
         ({"name": "true"}, "has no [mcp.true]"),
+        ({"name": "theirs"}, "has no [mcp.theirs]"),
         ({"name": "missing"}, "could not be started"),
         ({"url": f"{mcp.url}/mcp?new"}, "status 401"),
         ({"url": f"{mcp.url}/sse"}, "status 401"),
