@@ -21,7 +21,7 @@ async def installed(lock_file: Path, *more: str) -> Path:
             print(f"Installing {lock_file.stem} into {home} (first use only)", file=sys.stderr)
             python = await install("python-3.12", ["python 3.12.*"]) / "python3.12"
             await _uv(home, "venv", "--clear", "--python", python, home)
-            packages = ("--no-deps", "--compile-bytecode", "-r", lock_file, *more)
+            packages: tuple[str | Path, ...] = ("--no-deps", "--compile-bytecode", "-r", lock_file, *more)
             await _uv(home, "pip", "install", "--python", home, *packages)
             finished.touch()
     return home

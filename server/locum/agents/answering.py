@@ -58,8 +58,8 @@ class _Voice:
         self._linker = linker
 
     async def write(self, pieces: list[str]) -> None:
-        for piece in pieces:
-            await self._link(self._citer.feed(piece) if self._citer else [piece])
+        text = "".join(pieces)
+        await self._link(self._citer.feed(text) if self._citer else [text])
 
     async def finish(self) -> None:
         await self._link(self._citer.finish() if self._citer else [])

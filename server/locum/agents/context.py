@@ -1,7 +1,7 @@
 """What a graph is given to work with, and how it reports."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from locum.agents.facilities import Facilities
@@ -9,6 +9,7 @@ from locum.agents.tracing import Trace
 from locum.domain.common import Usage
 from locum.domain.runs import Claim, CodeCall, CodeImage, CodeLogs, SearchCall
 from locum.domain.threads import MessageCut
+from locum.tools.file_search import FileSearch
 
 
 class Output(Protocol):
@@ -63,9 +64,18 @@ class Output(Protocol):
         """Ends the open message, if any. It is stored with the next checkpoint."""
 
 
+@dataclass(slots=True)
+class Known:
+    """What several nodes need from the thread, read by the first."""
+
+    question: str | None = None
+    file_search: FileSearch | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class RunContext:
     facilities: Facilities
     claim: Claim
     output: Output
     trace: Trace
+    known: Known = field(default_factory=Known)

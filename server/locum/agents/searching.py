@@ -10,7 +10,11 @@ from locum.tools.file_search import FileSearch, Passage, clearly_best
 
 
 async def file_search_of(context: RunContext) -> FileSearch:
-    return await FileSearch.open(context.facilities.db, context.facilities.library, context.claim)
+    known, facilities = context.known, context.facilities
+    known.file_search = known.file_search or await FileSearch.open(
+        facilities.db, facilities.library, context.claim
+    )
+    return known.file_search
 
 
 async def search(

@@ -113,13 +113,16 @@ async def latest(context: RunContext, count: int) -> Sequence[tuple[str, str]]:
 
 async def question(context: RunContext) -> str:
     """What the user has said since the last answer, or else last said."""
+    if context.known.question is not None:
+        return context.known.question
     asked: list[str] = []
     for role, text in reversed(await latest(context, _QUESTION_MESSAGES)):
         if role == "user":
             asked.append(text[:_QUESTION_CHARACTERS])
         elif asked:
             break
-    return "\n".join(asked)
+    context.known.question = "\n".join(asked)
+    return context.known.question
 
 
 def _text(part: TextPart) -> str:

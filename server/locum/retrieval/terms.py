@@ -47,7 +47,7 @@ class QueryTerms(Struct, frozen=True):
 def text_terms(text: str) -> Iterator[int]:
     """With repeats."""
     return chain.from_iterable(
-        _cached_terms(piece) if len(piece) <= _LONGEST_CACHED else _terms(piece) for piece in text.split()
+        [_cached_terms(piece) if len(piece) <= _LONGEST_CACHED else _terms(piece) for piece in text.split()]
     )
 
 

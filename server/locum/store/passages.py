@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 import asyncpg
+from msgspec.json import encode
 from pgvector import HalfVector
 
 from locum.domain.search import Hit
@@ -51,12 +52,18 @@ async def best_cosines(
             SELECT (
                 SELECT -min(embedding <#> $4) FROM search_vectors v
                 WHERE project_id = $1 AND v.document_id = wanted.document AND v.position = wanted.position
-            ) FROM unnest($2::bigint[], $3::integer[]) WITH ORDINALITY AS wanted (document, position, place)
+            ) FROM unnest($2::text::bigint[], $3::text::integer[])
+                WITH ORDINALITY AS wanted (document, position, place)
             ORDER BY place
         )""",
-        *(project, documents, positions, query),
+        *(project, _literal(documents), _literal(positions), query),
     )
     return cosines
+
+
+def _literal(numbers: Sequence[int]) -> str:
+    """asyncpg would ask of each of hundreds of numbers whether it is a nested array."""
+    return f"{{{encode(numbers).decode()[1:-1]}}}"
 
 
 async def hits(
