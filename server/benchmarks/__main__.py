@@ -10,7 +10,19 @@ import uvloop
 
 from benchmarks.bench import Bench, Sizes, open_bench
 from benchmarks.chart import chart
-from benchmarks.measures import code, cost, delay, flows, footprint, lists, loading, moving, search, tools
+from benchmarks.measures import (
+    chores,
+    code,
+    cost,
+    delay,
+    flows,
+    footprint,
+    lists,
+    loading,
+    moving,
+    search,
+    tools,
+)
 from benchmarks.processes import BenchmarkError
 from benchmarks.report import Row, heading
 from benchmarks.servers.aegra import Aegra
@@ -37,6 +49,7 @@ PARTS: dict[str, list[Measure]] = {
     ],
     "code": [code.code_call],
     "flows": [flows.flow_nodes, flows.flow_storage],
+    "chores": [chores.chores, chores.command_line],
     "moving": [moving.import_and_export],
     "search": [search.quality, search.speed, search.scale, loading.ingest, loading.large_file],
 }

@@ -42,6 +42,10 @@ class Client:
         async with self.request("POST", path, json=body) as response:
             return msgspec.json.decode(await response.read())
 
+    async def delete(self, path: str) -> None:
+        async with self.request("DELETE", path) as response:
+            await response.read()
+
     async def stream(self, path: str, **body: Any) -> AsyncIterator[Any]:
         """The data of each server-sent event."""
         async with self.request("POST", path, json={**body, "stream": True}) as response:

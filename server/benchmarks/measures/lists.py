@@ -18,14 +18,14 @@ _SHORT = 5 * _PAGE
 # Through the API, filling the long lists would take minutes.
 _THREADS = """
     INSERT INTO threads (project_id, id, created_at, metadata, tool_resources)
-    SELECT 1, 'thread_' || n, n, '{}', '{}' FROM generate_series(1, $1::integer) n
+    SELECT 1, 'thread_' || n, n, '{}', '{}' FROM generate_series(1, $1::integer) n ON CONFLICT DO NOTHING
 """
 _MESSAGES = """
     INSERT INTO messages
         (project_id, thread_id, id, created_at, ended_at, role, status, content, attachments, metadata)
     SELECT 1, 'thread_1', 'msg_' || n, n, n, 'user', 'completed',
         format('[{"type":"text","text":{"value":"Message %s","annotations":[]}}]', n)::json, '[]', '{}'
-    FROM generate_series(1, $1::integer) n
+    FROM generate_series(1, $1::integer) n ON CONFLICT DO NOTHING
 """
 
 
