@@ -12,13 +12,13 @@ from locum.domain.ids import new_id
 SECRET_PREFIX = "sk-locum-"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}\Z"
 
-ProjectName = Annotated[str, Meta(pattern=NAME_PATTERN)]
 _Label = Annotated[str, Meta(max_length=256, pattern=r"^[^\x00-\x1f\x7f-\x9f]*\Z")]
+_Model = Annotated[_Label, Meta(min_length=1)]
 _Count = Annotated[int, Meta(ge=1, le=1_000_000_000)]
 
 
 class ProjectSettings(Struct, kw_only=True):
-    models: Annotated[list[_Label], Meta(min_length=1, max_length=1000)] | None = None
+    models: Annotated[list[_Model], Meta(min_length=1, max_length=1000)] | None = None
     requests_per_minute: _Count | None = None
     concurrent_runs: _Count | None = None
     storage_bytes: Annotated[int, Meta(ge=0, le=2**62)] | None = None
@@ -32,7 +32,7 @@ class ProjectUpdate(ProjectSettings, kw_only=True):
 
 
 class NewProject(ProjectUpdate, kw_only=True):
-    name: ProjectName
+    name: str
 
 
 class Project(ProjectSettings, kw_only=True, tag_field="object", tag="locum.project"):
@@ -61,7 +61,7 @@ class Profile(ProjectSettings, kw_only=True):
 
 
 class NewKey(Struct, kw_only=True):
-    project: ProjectName | None = None
+    project: str | None = None
     name: _Label = ""
     role: Role = "member"
     may_inspect: bool = False

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 from locum.domain.common import Changes, narrowed
 from locum.domain.errors import RequestError
 from locum.domain.projects import (
+    NAME_PATTERN,
     Key,
     NewKey,
     NewProject,
@@ -36,6 +37,12 @@ class Projects:
             self._backends.insert(0, ENVIRONMENT_BACKEND)
 
     async def create(self, draft: NewProject) -> Project:
+        if not re.match(NAME_PATTERN, draft.name):
+            raise RequestError(
+                "A project's name has up to 64 letters, digits, '.', '_' or '-', "
+                "and begins with a letter or a digit.",
+                param="name",
+            )
         async with self._db.transaction() as tx:
             project = await projects.insert_if_new(tx, draft.name)
             if project is None:
@@ -59,7 +66,7 @@ class Projects:
             raise RequestError(f"A {draft.role} key cannot have the right to inspect.", param="may_inspect")
         if draft.project and draft.role in ("gateway", "metrics"):
             raise RequestError(f"A {draft.role} key cannot be limited to one project.", param="project")
-        project = await projects.id_of(self._db, draft.project) if draft.project else unless_named
+        project = unless_named if draft.project is None else await projects.id_of(self._db, draft.project)
         return await keys.insert(self._db, project, draft)
 
     async def list_keys(self, project_name: str | None) -> list[Key]:

@@ -134,7 +134,9 @@ def test_an_update_changes_only_what_it_names(server):
     ("path", "body", "code", "said"),
     [
         ("projects", {"name": "default"}, 400, "exists already"),
-        ("projects", {"name": "a b"}, 400, "Invalid 'name'"),
+        ("projects", {"name": "a b"}, 400, "letters, digits"),
+        ("projects", {"name": "p", "models": [""]}, 400, "Invalid 'models[0]'"),
+        ("keys", {"project": ""}, 404, "no project named"),
         ("projects", {}, 400, "Missing required parameter: 'name'"),
         ("projects", {"name": "p", "models": []}, 400, "Invalid 'models'"),
         ("projects", {"name": "p", "models": ["\0"]}, 400, "Invalid 'models[0]'"),
