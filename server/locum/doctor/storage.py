@@ -1,35 +1,28 @@
 """Trials of the database and the embedder."""
 
-from contextlib import AsyncExitStack
 
-import asyncpg
 
 from locum.doctor.findings import Outcome
 from locum.retrieval.opening import open_embedder
 from locum.retrieval.workers import Workers
 from locum.settings import Settings
-from locum.store.database import CONNECT_SECONDS
+from locum.store.migrate import connect
 from locum.store.reaching import reached_url
 
 _FACTS = """
-SELECT current_setting('server_version'), current_setting('server_encoding'),
+SELECT current_setting('server_version'),
        (SELECT default_version FROM pg_available_extensions WHERE name = 'vector'),
        has_schema_privilege('public', 'CREATE')
 """
 
 
 async def try_database(settings: Settings) -> Outcome:
-    async with AsyncExitStack() as stack:
-        url = await stack.enter_async_context(reached_url(settings))
+    async with reached_url(settings) as url:
+        connection = await connect(url)
         try:
-            connection = await asyncpg.connect(url, timeout=CONNECT_SECONDS)
-            stack.push_async_callback(connection.close)
-            ((version, encoding, vector, may_create),) = await connection.fetch(_FACTS)
-        except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
-            cause = str(error) or "it does not answer"
-            return "failed", f"Cannot connect to Postgres: {cause}. Check LOCUM_DATABASE_URL."
-    if encoding != "UTF8":
-        return "failed", f"Its encoding is {encoding}. Create a database with ENCODING 'UTF8'."
+            ((version, vector, may_create),) = await connection.fetch(_FACTS)
+        finally:
+            await connection.close()
     if vector is None:
         return "failed", "It has no pgvector. Install that extension on the Postgres server."
     if not may_create:

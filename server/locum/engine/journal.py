@@ -29,7 +29,7 @@ from locum.domain.threads import FileCitation, FilePath, Message, MessageCut
 from locum.engine.draft import Draft
 from locum.engine.events import CallsAdded, Changed, CodeOutputAdded, Created, Event, Feed
 from locum.engine.staging import StagedSaver
-from locum.store import claims
+from locum.store import writes
 from locum.store.database import Database, patiently
 from locum.telemetry.watches import CallWatch, RunWatch
 
@@ -244,7 +244,7 @@ class Journal:
     async def _store(self, run: Run, with_checkpoint: bool, durable: bool) -> Run:
         async with self._db.atomically(several=with_checkpoint or len(self._rows) > 1) as db:
             for step, message in self._rows.values() or [(None, None)]:
-                stored = await claims.write_if_owned(
+                stored = await writes.write_if_owned(
                     db, self._claim, run, step, message, with_checkpoint=with_checkpoint, durable=durable
                 )
                 if stored is None:

@@ -1,4 +1,4 @@
-"""Taking a run, keeping it, and writing as its owner. Every write here names the owner's epoch.
+"""Taking a run and keeping it. `writes` holds what its owner stores.
 
 Locks are taken in the order thread, run, job, so that these never deadlock with a deletion.
 """
@@ -6,11 +6,9 @@ Locks are taken in the order thread, run, job, so that these never deadlock with
 from collections.abc import Sequence
 
 from msgspec import convert
-from msgspec.structs import replace
 
 from locum.domain.common import Usage
-from locum.domain.runs import ENDED, Claim, Run, RunStatus, Step, ToolCalls
-from locum.domain.threads import Message
+from locum.domain.runs import Claim, Run, Step
 from locum.domain.tools import ToolResources
 from locum.store import runs
 from locum.store.database import Executor, load
@@ -136,112 +134,6 @@ async def resume_if_waiting(
             answered.step_details,
         )
     )
-
-
-# Every other status follows only `in_progress`. So a cancellation that was acknowledged wins over every
-# other ending, and a write that arrives late, over a connection that we gave up on, undoes nothing.
-_COMES_AFTER: dict[RunStatus, list[RunStatus]] = {
-    "cancelled": ["cancelling"],
-    "expired": ["in_progress", "requires_action"],
-}
-_WRITE_IF_OWNED = """
-    WITH run AS (
-        UPDATE runs SET status = $6, started_at = $7, ended_at = $8, usage = $9, required_action = $10,
-            last_error = $11, incomplete_details = $12, usage_by_model = $30,
-            expires_at = CASE WHEN $8::bigint IS NULL OR $6 = 'expired' THEN greatest(expires_at, $13) END,
-            tool_outputs = CASE WHEN $8 IS NULL AND NOT $14 THEN tool_outputs END
-        WHERE project_id = $1 AND id = $2 AND epoch = $4 AND status = ANY ($5)
-            AND EXISTS (SELECT FROM threads WHERE project_id = $1 AND id = $3 FOR KEY SHARE)
-        RETURNING assistant_id, job_id, status, expires_at, metadata
-    ),
-    step AS (
-        INSERT INTO steps (project_id, run_id, thread_id, assistant_id,
-            id, created_at, ended_at, type, status, step_details, usage, last_error, calls_functions)
-        SELECT $1, $2, $3, assistant_id, $15, $16, $17, $18, $19, $20, $21, $22, $29
-        FROM run WHERE $15::text IS NOT NULL
-        ON CONFLICT (project_id, id) DO UPDATE
-        SET ended_at = $17, status = $19, step_details = $20, usage = $21, last_error = $22
-        WHERE steps.ended_at IS NULL
-    ),
-    message AS (
-        INSERT INTO messages (project_id, run_id, thread_id, assistant_id, role, metadata,
-            id, created_at, ended_at, status, content, attachments, incomplete_details)
-        SELECT $1, $2, $3, assistant_id, 'assistant', '{}', $23, $16, $17, $24, $25, $26, $27
-        FROM run WHERE $23::text IS NOT NULL
-        ON CONFLICT (project_id, id) DO UPDATE
-        SET ended_at = $17, status = $24, content = $25, attachments = $26, incomplete_details = $27
-        WHERE messages.ended_at IS NULL
-    ),
-    job AS (
-        UPDATE pgqueuer
-        SET execute_after = CASE run.status WHEN 'queued' THEN now() ELSE to_timestamp(expires_at) END
-        FROM run WHERE id = job_id AND run.status IN ('queued', 'requires_action')
-    )
-    SELECT expires_at, metadata, CASE WHEN $28 THEN set_config('synchronous_commit', 'off', true) END FROM run
-"""
-
-
-async def write_if_owned(
-    db: Executor,
-    claim: Claim,
-    run: Run,
-    step: Step | None,
-    message: Message | None,
-    *,
-    with_checkpoint: bool,
-    durable: bool,
-) -> Run | None:
-    """Writes a run's state with one step and its message. Repeating a write changes nothing.
-
-    Returns the run with what others have changed meanwhile.
-    A write that is not `durable` is seen at once, but does not wait for the disk.
-    """
-    ended_at = run.completed_at or run.cancelled_at or run.failed_at or run.expires_at
-    row = await db.fetchrow(
-        _WRITE_IF_OWNED,
-        claim.project,
-        run.id,
-        run.thread_id,
-        claim.epoch,
-        [*_COMES_AFTER.get(run.status, ["in_progress"]), run.status],
-        run.status,
-        run.started_at,
-        ended_at if run.status in ENDED else None,
-        claim.spent,
-        run.required_action,
-        run.last_error,
-        run.incomplete_details,
-        run.expires_at,
-        with_checkpoint,
-        *_step_values(step),
-        *_message_values(message),
-        not durable,
-        step is not None and isinstance(step.step_details, ToolCalls) and bool(step.step_details.remembered),
-        claim.spent_on or None,
-    )
-    return replace(run, expires_at=row["expires_at"], metadata=row["metadata"]) if row else None
-
-
-def _step_values(step: Step | None) -> tuple[object, ...]:
-    if step is None:
-        return (None,) * 8
-    ended_at = step.completed_at or step.cancelled_at or step.failed_at or step.expired_at
-    return (
-        step.id,
-        step.created_at,
-        ended_at,
-        step.type,
-        step.status,
-        step.step_details,
-        step.usage,
-        step.last_error,
-    )
-
-
-def _message_values(message: Message | None) -> tuple[object, ...]:
-    if message is None:
-        return (None,) * 5
-    return message.id, message.status, message.content, message.attachments, message.incomplete_details
 
 
 # Row by row: these tables are often empty when they are analysed, and joins planned for that are quadratic.

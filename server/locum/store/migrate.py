@@ -24,7 +24,6 @@ async def migrate(url: str) -> None:
     """Safe to call from many processes at once."""
     connection = await connect(url)
     try:
-        await _check_server(connection)
         await connection.execute("SELECT pg_advisory_lock($1)", _LOCK)
         await pogo.apply(connection, MIGRATIONS, schema_name="public", logger=_quiet)
         applied = await get_applied_migrations(connection, schema_name="public")
@@ -41,16 +40,14 @@ async def migrate(url: str) -> None:
 
 async def connect(url: str) -> asyncpg.Connection:
     try:
-        return await asyncpg.connect(url, timeout=CONNECT_SECONDS)
+        connection = await asyncpg.connect(url, timeout=CONNECT_SECONDS)
     except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
         place = urlsplit(url).netloc.rpartition("@")[2] or "its socket"
         raise SetupError(
             f"Cannot connect to Postgres at {place}: {str(error) or 'it does not answer'}. "
             "Check LOCUM_DATABASE_URL, or unset it to use the embedded database."
         ) from error
-
-
-async def _check_server(connection: asyncpg.Connection) -> None:
-    encoding = await connection.fetchval("SHOW server_encoding")
-    if encoding != "UTF8":
+    if (encoding := connection.get_settings().server_encoding) != "UTF8":
+        await connection.close()
         raise SetupError(f"The database's encoding is {encoding}. Create one with ENCODING 'UTF8'.")
+    return connection

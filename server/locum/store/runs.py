@@ -1,4 +1,4 @@
-"""Runs as clients create, read and cancel them. `claims` holds what a run's owner writes."""
+"""Runs as clients create, read and cancel them. `claims` and `writes` are for a run's owner."""
 
 from msgspec import Struct, convert
 

@@ -19,7 +19,7 @@ from locum.domain.ids import new_id, now
 from locum.domain.runs import ENDED, Claim, Run, Step, ToolCalls
 from locum.domain.threads import Thread
 from locum.domain.tools import ToolResources
-from locum.store import claims, runs, threads
+from locum.store import claims, runs, threads, writes
 from locum.store.database import Database
 
 PROJECT, LEASE = 1, 600
@@ -103,7 +103,7 @@ class RunLife(RuleBasedStateMachine):
     def write(self, status, age):
         claim, run = self._claim(age), replace(self.run, status=status)
         stored = self.call(
-            lambda: claims.write_if_owned(
+            lambda: writes.write_if_owned(
                 self.db, claim, run, None, None, with_checkpoint=False, durable=False
             )
         )
