@@ -355,4 +355,49 @@ TRAVEL = Suite(
     ],
 )
 
-SUITES = [GENERAL, LIBRARY, SHOP, HOME, TRAVEL]
+# Its arguments have to be invented.
+ANALYST = Suite(
+    "You are a research assistant.",
+    [
+        function(
+            "code_interpreter",
+            "Run Python code to calculate, analyse data or draw charts. Print what you need to see.",
+            code="string",
+        ),
+        function("web_search", "Search the web for current information.", query="string"),
+        function("save_note", "Save a note for later.", text="string"),
+    ],
+    [
+        asks("What is the 40th Fibonacci number? Work it out.", call("code_interpreter", code="print")),
+        asks("Plot a sine wave.", call("code_interpreter", code="sin")),
+        asks("who won last night's champions league game", call("web_search", query="league")),
+        asks("jot down that the deadline moved to May", call("save_note", text="May")),
+        chats("yo"),
+        chats("no worries, talk tomorrow"),
+        chats("What is the opposite of cold?", "hot", "warm"),
+        learns("Compute 3 to the power of 21.", call("code_interpreter", "10460353203", code="21"), "353"),
+        learns(
+            "What's the latest news on the Artemis mission?",
+            call(
+                "web_search",
+                '[{"title": "Launch slips to October", "url": "https://example.com/a"}]',
+                query="Artemis",
+            ),
+            "October",
+        ),
+        goes_on(
+            "Search for the current mayor of Lyon.",
+            call("web_search", "Grégory Doucet is the mayor of Lyon.", query="Lyon"),
+            "save that for me",
+            call("save_note", text="Doucet"),
+        ),
+        goes_on(
+            "Note: buy stamps.",
+            call("save_note", text="stamps"),
+            "another one: call the vet",
+            call("save_note", text="vet"),
+        ),
+    ],
+)
+
+SUITES = [GENERAL, LIBRARY, SHOP, HOME, TRAVEL, ANALYST]

@@ -28,6 +28,10 @@ def without_system(messages: list[ChatMessage]) -> list[ChatMessage]:
     return alternating([{**m, "role": "user"} if m["role"] == "system" else m for m in messages])
 
 
+def ends_with_results(messages: list[ChatMessage]) -> bool:
+    return bool(messages) and messages[-1]["role"] == "tool"
+
+
 def _in_prose(calls: Calls) -> str:
     return "I am using " + " and ".join(f"{call['name']} with {call['arguments']}" for call in calls) + "."
 

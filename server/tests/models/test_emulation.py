@@ -15,11 +15,18 @@ from tests.support.conversation import WEATHER, Conversation, eventually
 from tests.support.model import Gate, refuses, says
 
 IN_OSLO = [user("Is it cold in Oslo?")]
-CHAT = ("chat", {})
 
 
-def decides(*calls):
+def writes(*calls):
     return says(json.dumps([{"name": name, "arguments": arguments} for name, arguments in calls]))
+
+
+def chooses(*names):
+    return says(json.dumps([{"name": name} for name in names]))
+
+
+def schema_of(request):
+    return jsonschema.Draft202012Validator(request["response_format"]["json_schema"]["schema"])
 
 
 @pytest.fixture
@@ -39,10 +46,10 @@ async def ask(talk_with):
 )
 async def test_a_refusal_of_tools_is_noticed_and_remembered(talk_with, model, status, said):
     ask = await talk_with()
-    model.will(refuses(status, said), decides(OSLO), decides(OSLO))
+    model.will(refuses(status, said), *[chooses("weather"), writes(OSLO)] * 2)
     for _ in range(2):
         assert made(await ask(IN_OSLO, functions=TOOLS)) == [OSLO]
-    assert ["tools" in request for request in model.requests] == [True, False, False]
+    assert ["tools" in request for request in model.requests] == [True] + [False] * 4
 
 
 async def test_without_help_the_refusal_fails_the_run_at_once(talk_with, model):
@@ -55,32 +62,55 @@ async def test_without_help_the_refusal_fails_the_run_at_once(talk_with, model):
 @pytest.mark.parametrize(
     ("wish", "allowed", "forbidden"),
     [
-        ({}, [[OSLO, ROME], [("chat", None)]], [[], [("weather", {})], [("rm", {})]]),
-        ({"must_call": True}, [[OSLO]], [[("chat", None)]]),
-        ({"parallel_calls": False}, [[OSLO]], [[OSLO, ROME]]),
+        ({}, [["weather", "clock"], ["small_talk"]], [[], ["rm"]]),
+        ({"must_call": True}, [["clock"]], [["small_talk"]]),
+        ({"parallel_calls": False}, [["weather"]], [["weather", "clock"]]),
     ],
 )
-async def test_the_schema_admits_only_what_the_request_does(ask, model, wish, allowed, forbidden):
-    model.will(decides(OSLO))
+async def test_the_choice_admits_only_what_the_request_does(ask, model, wish, allowed, forbidden):
+    model.will(chooses("weather"), writes(OSLO))
     await ask(IN_OSLO, functions=TOOLS, **wish)
-    validator = jsonschema.Draft202012Validator(model.requests[0]["response_format"]["json_schema"]["schema"])
-    for calls in (*allowed, *forbidden):
-        written = [{"name": name} | ({} if given is None else {"arguments": given}) for name, given in calls]
-        assert validator.is_valid(written) == (calls in allowed)
+    for names in (*allowed, *forbidden):
+        assert schema_of(model.requests[0]).is_valid([{"name": name} for name in names]) == (names in allowed)
 
 
-async def test_the_answer_follows_in_plain_turns_with_the_same_beginning(ask, model):
-    model.will(decides(OSLO), says("It is ", "sleeting."))
+async def test_calls_are_written_for_the_chosen_functions_alone(ask, model):
+    model.will(chooses("weather", "tell_user"), writes(OSLO, ROME))
+    assert made(await ask(IN_OSLO, functions=TOOLS)) == [OSLO, ROME]
+    admitted = [
+        schema_of(model.requests[1]).is_valid([{"name": name, "arguments": arguments}])
+        for name, arguments in (OSLO, ("weather", {}), ("clock", {}))
+    ]
+    assert admitted == [True, False, False]
+
+
+async def test_one_required_function_needs_no_choice(ask, model):
+    model.will(writes(OSLO))
+    assert made(await ask(IN_OSLO, functions=TOOLS[:1], must_call=True)) == [OSLO]
+
+
+async def test_both_steps_begin_alike_up_to_the_last_exchange(ask, model):
+    said = [{"role": role, "content": f"{role} {n}"} for n in range(3) for role in ("user", "assistant")]
+    model.will(chooses("weather"), writes(OSLO))
+    await ask(said[:-1], functions=TOOLS)
+    choice, calls = (request["messages"] for request in model.requests)
+    assert choice[-5:] == said[:-1]
+    assert (calls[:-3], calls[-2:]) == (choice[:-3], choice[-2:])
+    assert '"days"' in calls[-3]["content"]
+
+
+async def test_the_answer_sees_the_results_but_no_functions_or_examples(ask, model):
+    model.will(chooses("tell_user", "weather"), says("It is ", "sleeting."))
     reply = await ask(AFTER_A_CALL, functions=TOOLS, temperature=0.5)
     assert (ask.pieces, reply.calls, reply.usage.total_tokens) == (["It is ", "sleeting."], [], 30)
-    decision, answer = model.requests
-    assert decision["messages"][:3] == answer["messages"][:3]
-    assert [set(message) for message in answer["messages"]] == [{"role", "content"}] * 6
-    assert ("Sleet" in answer["messages"][3]["content"], answer["temperature"]) == (True, 0.5)
+    answer = model.requests[1]
+    (message,) = answer["messages"]
+    assert ["Sleet" in message["content"], "clock" in message["content"]] == [True, False]
+    assert answer["temperature"] == 0.5
 
 
 async def test_the_caller_may_take_over_when_no_call_is_wanted(talk_with, model):
-    model.will(refuses(400, "m does not support tools"), decides(CHAT))
+    model.will(refuses(400, "m does not support tools"), chooses("small_talk"))
     reply = await (await talk_with())(functions=TOOLS, may_abstain=True)
     assert (reply.finish, reply.text, reply.usage.total_tokens, len(model.requests)) == (
         "abstained",
@@ -97,51 +127,60 @@ async def test_results_reach_a_model_that_is_offered_nothing(ask, model):
 
 
 async def test_a_call_written_in_place_of_the_answer_is_never_shown(ask, model):
-    model.will(decides(CHAT), says('<tool_call>[{"name": "chat"}]</tool_call>'), says("Hello."))
+    model.will(chooses("small_talk"), says('<tool_call>[{"name": "chat"}]</tool_call>'), says("Hello."))
     assert (await ask(functions=TOOLS)).text == "Hello."
-    assert model.requests[2]["messages"] == [user("Hi")]
 
 
-async def test_a_call_from_nowhere_must_be_insisted_on(ask, model):
-    model.will(decides(ROME), decides(CHAT), says("Hello."), decides(ROME), decides(ROME))
-    assert (await ask(functions=TOOLS)).text == "Hello."
-    assert made(await ask([user("罗马天气怎么样")], functions=TOOLS)) == [ROME]
+@pytest.mark.parametrize(
+    "messages", [[user("画一条正弦曲线")], AFTER_A_CALL], ids=["at once", "after a result"]
+)
+async def test_arguments_may_be_invented(ask, model, messages):
+    run = Function(name="run", parameters={"type": "object", "properties": {"code": {"type": "string"}}})
+    call = ("run", {"code": "import math\nprint(math.pi)\n" * 200})
+    model.will(chooses("run"), writes(call))
+    assert made(await ask(messages, functions=[*TOOLS, run])) == [call]
 
 
-async def test_a_follow_up_may_draw_on_earlier_turns(ask, model):
-    messages = [
-        user("I am off to Rome."),
-        {"role": "assistant", "content": "Enjoy."},
-        user("And the weather?"),
-    ]
-    model.will(decides(ROME))
-    assert (made(await ask(messages, functions=TOOLS)), len(model.requests)) == ([ROME], 1)
+async def test_a_result_may_lead_to_another_call_but_not_to_the_same(ask, model):
+    model.will(chooses("weather"), writes(OSLO, ROME, ROME), chooses("weather"), writes(OSLO), says("Sleet."))
+    assert made(await ask(AFTER_A_CALL, functions=TOOLS)) == [ROME]
+    assert (await ask(AFTER_A_CALL, functions=TOOLS)).text == "Sleet."
 
 
-async def test_a_result_may_lead_to_another_call(ask, model):
-    messages = [*AFTER_A_CALL[:2], {**AFTER_A_CALL[2], "content": "No data. Try Rome."}]
-    model.will(decides(OSLO, ROME, ROME, ("weather", {"city": "Bern"})))
-    assert made(await ask(messages, functions=TOOLS)) == [ROME]
+@pytest.mark.parametrize(("city", "is_kept"), [("Oslo", True), ("罗马", True), ("Bern", False)])
+async def test_a_further_function_needs_a_word_of_the_message(ask, model, city, is_kept):
+    calls = [("clock", {}), ("weather", {"city": city})]
+    model.will(chooses("clock", "weather"), writes(*calls))
+    reply = await ask([user("The time in that city, and is it cold in Oslo? 罗马呢")], functions=TOOLS)
+    assert made(reply) == calls[: 1 + is_kept]
 
 
-async def test_a_client_s_own_chat_function_is_a_call(ask, model):
-    model.will(decides(CHAT))
-    assert made(await ask([user("Open a chat")], functions=[Function(name="chat")])) == [CHAT]
+async def test_the_user_may_ask_for_a_call_again(ask, model):
+    model.will(chooses("weather"), writes(OSLO))
+    assert made(await ask([*AFTER_A_CALL, user("And now?")], functions=TOOLS)) == [OSLO]
+
+
+async def test_a_client_s_function_may_have_the_name_of_a_way_out(ask, model):
+    model.will(chooses("trivia"), writes(("trivia", {})))
+    assert made(await ask(functions=[Function(name="trivia")])) == [("trivia", {})]
+    assert schema_of(model.requests[0]).is_valid([{"name": "trivia_"}])
 
 
 async def test_a_format_holds_for_the_answer(ask, model):
-    model.will(decides(CHAT))
+    model.will(chooses("small_talk"))
     assert json.loads((await ask(AFTER_A_CALL, functions=TOOLS, response_format=PLACE)).text)["city"]
 
 
 async def test_with_no_schemas_either_it_prompts_parses_repairs_and_retries(ask, model):
     model.will(
         refuses(400, "response_format is not supported"),
+        says("I would use [{name: 'weather'}]"),
         says('<tool_call>[{"name": "weather", "arguments": {"ci'),
+        chooses("weather"),
         says("Sure: ```[{name: 'weather', arguments: {city: 'Oslo'},}]```"),
     )
     assert made(await ask(IN_OSLO, functions=TOOLS)) == [OSLO]
-    assert ["response_format" in request for request in model.requests] == [True, False, False]
+    assert ["response_format" in request for request in model.requests] == [True] + [False] * 4
 
 
 KEYWORDS = st.sampled_from(["type", "properties", "items", "$ref", "anyOf", "allOf", "enum", "required", "a"])
@@ -164,8 +203,9 @@ def test_a_client_sees_ordinary_calls_and_a_streamed_answer(client, model):
     eventually(lambda: "toolless" in [listed.id for listed in client.models.list()])
     model.will(
         refuses(400, "toolless does not support tools"),
-        decides(OSLO),
-        decides(CHAT),
+        chooses("weather"),
+        writes(OSLO),
+        chooses("small_talk"),
         says("Sleet", gate := Gate(), "."),
     )
     talk = Conversation(client, "Weather in Oslo?", model="toolless", tools=[WEATHER])
@@ -175,4 +215,4 @@ def test_a_client_sees_ordinary_calls_and_a_streamed_answer(client, model):
     for event in talk.submit(run, "Sleet", stream=True):
         if event.event == "thread.message.delta":
             gate.open()
-    assert (talk.texts(), event.data.usage.total_tokens) == (["Weather in Oslo?", "Sleet."], 45)
+    assert (talk.texts(), event.data.usage.total_tokens) == (["Weather in Oslo?", "Sleet."], 60)

@@ -72,7 +72,8 @@ async def test_repair_is_bounded(ask, model):
     model.behaviour = lambda request: calls(("weather", {}))
     with pytest.raises(RunFailed, match=r"3 attempts.*'city' is a required property"):
         await ask(functions=TOOLS)
-    assert len(model.requests) == 3
+    # The last attempt is emulated, which takes two.
+    assert len(model.requests) == 4
 
 
 async def test_retries_stay_within_the_cap(ask, model):

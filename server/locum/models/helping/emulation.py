@@ -1,138 +1,156 @@
-"""Tools for a model that has none. One request decides on calls; if there are none, another answers.
+"""Tools for a model that has none, in small steps: choose functions, then write their calls or an answer.
 
-Both begin alike, so the back end reads the conversation once. The tags are those that most open models
-saw in training. Try any change of wording with `make eval ARGS=--development`.
+Try any change of wording, here or in `choosing`, with `make eval ARGS=--development`.
 """
 
+import re
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from locum.domain.runs import Invocation
 from locum.domain.tools import Function, JsonSchema, SchemaFormat
 from locum.models import turns
 from locum.models.chat import ChatMessage, ChatRequest
+from locum.models.helping import choosing
 from locum.models.helping.grammar import simplified
 
+_MOST_FUNCTIONS = 3
 _MOST_CALLS = 8
-_TASK = """\
-You are an expert in composing functions. Given the user's message, make the one or more function calls \
-that achieve its purpose.
-
+_KEY = re.compile(r'"\w+"\s*:')
+# Scripts without spaces are compared by character.
+_WORD = re.compile(r"[\u0e00-\u0eff\u2e80-\ud7ff]|\d+|[^\W\d_\u0e00-\u0eff\u2e80-\ud7ff]+")
+_WRITE_CALLS = """\
 You have access to the following tools:
 <tools>{tools}</tools>
 
-Write calls in exactly this format, with no other text.
-<tool_call>[
-{{"name": "function_name", "arguments": {{"argument": "value"}}}},
-... (more calls as required)
-]</tool_call>"""
-_BEFORE_CALLS = "(For a general question or small talk, call answer_general_question or chat.)"
-_AFTER_RESULTS = "(If my message needs a further call, make it. Otherwise call chat.)"
-# Repeating the user's message here would only bring the call again.
-_TO_THE_RESULTS = (
-    {"role": "assistant", "content": "Got it. Shall I tell you what came back?"},
-    {"role": "user", "content": "Yes, tell me in plain words."},
-)
-_TO_PROSE = (
-    {"role": "user", "content": "No tools for my next message. Just talk to me as you normally would."},
-    {"role": "assistant", "content": "Of course! Go ahead."},
-)
+Make one or more function calls, with their arguments, to achieve the purpose of this message:"""
+_GO_ON = "Make the calls that my message still needs."
+_WRITE_ANSWER = "Write your reply to the user, telling them this result."
 
 
-def _record(**properties: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties)}
+def choice(request: ChatRequest) -> ChatRequest:
+    option = _record(name={"enum": choosing.options(request)})
+    return _list_of(option, min(len(request.functions), _MOST_FUNCTIONS), request, choosing.question(request))
 
 
-# A small model will not choose to call nothing, but it will choose one of these.
-_WAYS_OUT = (
-    Function(
-        name="answer_general_question",
-        description="Answer a general knowledge question, explain a term, calculate, "
-        "translate or write a text.",
-        parameters=_record(question={"type": "string"}),
-    ),
-    Function(
-        name="chat",
-        description="Respond to a greeting, thanks, a remark or small talk.",
-        parameters=_record(message={"type": "string"}),
-    ),
-)
+def chosen(request: ChatRequest, named: list[Invocation]) -> list[Function]:
+    """Empty if the model first chose to answer in words."""
+    functions = {function.name: function for function in request.functions}
+    names = [*dict.fromkeys(call.name for call in named)]
+    return [functions[name] for name in names if name in functions and names[0] in functions]
 
 
-def ways_out(request: ChatRequest) -> dict[str, Function]:
-    """The functions that stand for an answer in words."""
-    taken = {function.name for function in request.functions}
-    return {way.name: way for way in _WAYS_OUT if way.name not in taken and not request.must_call}
+def calls(request: ChatRequest, functions: list[Function]) -> ChatRequest:
+    """Begins as the choice did, so that the back end reads the older turns once for both."""
+    tools = [
+        {"name": f.name, "description": f.description or "", "parameters": f.parameters} for f in functions
+    ]
+    listing = msgspec.json.format(msgspec.json.encode(tools), indent=0).decode()
+    # Put between a follow-up and what it refers to, the task would make the model lose the thread.
+    asked_at = [at for at, message in enumerate(request.messages) if message["role"] == "user"][-2:]
+    messages = [*request.messages]
+    messages.insert(min(asked_at, default=len(messages)), _said(_WRITE_CALLS.format(tools=listing)))
+    messages = choosing.opening(replace(request, messages=messages))
+    if turns.ends_with_results(request.messages):
+        messages = turns.followed_by(messages, _GO_ON)
+    options = [_record(name={"enum": [f.name]}, arguments=simplified(f.parameters)) for f in functions]
+    return _list_of({"anyOf": options}, _MOST_CALLS, request, messages)
 
 
-def decision(request: ChatRequest, *, is_wary: bool) -> ChatRequest:
-    """A wary one reminds the model that it may do without calls."""
-    messages = _conversation(request)
-    if is_wary:
-        hint = _AFTER_RESULTS if has_results(request) else _BEFORE_CALLS
-        messages = turns.followed_by(messages, hint)
+def answer(request: ChatRequest) -> ChatRequest:
+    """Shows no functions: with them in sight, a small model writes calls or refuses."""
+    messages = _with_calls_retold(request.messages)
+    if turns.ends_with_results(request.messages):
+        # Addressed directly, it says that it cannot do what has just been done.
+        asked_at = max((at for at, m in enumerate(messages) if m["role"] == "assistant"), default=-1) + 1
+        messages = [
+            *messages[:asked_at],
+            _said("The user asked:"),
+            *messages[asked_at:],
+            _said(_WRITE_ANSWER),
+        ]
+    return replace(request, messages=turns.alternating(messages), functions=[])
+
+
+def without_asides(request: ChatRequest, proposed: list[Invocation]) -> list[Invocation]:
+    """Drops calls to further functions whose arguments have no word of the user's message.
+
+    A small model pads its list with them. One that was meant can follow the first results.
+    """
+    asked = _words(next((m["content"] for m in reversed(request.messages) if m["role"] == "user"), ""))
+    kept = []
+    for call in proposed:
+        given = _words(_KEY.sub("", call.arguments))
+        if call.name == proposed[0].name or not given or given & asked:
+            kept.append(call)
+    return kept
+
+
+def without_repeats(request: ChatRequest, proposed: list[Invocation]) -> list[Invocation]:
+    """Drops the calls that have been made since the user last spoke."""
+    seen: set[tuple[str, bytes]] = set()
+    for message in request.messages:
+        if message["role"] == "user":
+            seen.clear()
+        seen |= {_identity(Invocation(**call["function"])) for call in message.get("tool_calls", ())}
+    return [call for key, call in {_identity(c): c for c in proposed}.items() if key not in seen]
+
+
+def _words(content: str | list[dict[str, Any]]) -> set[str]:
+    text = content if isinstance(content, str) else " ".join(part.get("text", "") for part in content)
+    return set(_WORD.findall(text.casefold()))
+
+
+def _identity(call: Invocation) -> tuple[str, bytes]:
+    try:
+        return call.name, msgspec.json.encode(msgspec.json.decode(call.arguments), order="sorted")
+    except msgspec.DecodeError:
+        return call.name, call.arguments.encode()
+
+
+def _with_calls_retold(messages: list[ChatMessage]) -> list[ChatMessage]:
+    """In the user's turn, since a model imitates what it finds in its own."""
+    made = {call["id"]: call["function"] for message in messages for call in message.get("tool_calls", ())}
+    retold = []
+    for message in messages:
+        if message["role"] == "tool":
+            call = made[message["tool_call_id"]]
+            retold.append(
+                _said(f"You called: {call['name']} {call['arguments']}\nResult: {message['content']}")
+            )
+        elif "tool_calls" not in message:
+            retold.append(message)
+    return retold
+
+
+def _list_of(
+    item: dict[str, Any], most: int, request: ChatRequest, messages: list[ChatMessage]
+) -> ChatRequest:
+    schema = {
+        "type": "array",
+        "items": item,
+        "minItems": 1,
+        "maxItems": most if request.parallel_calls else 1,
+    }
     return ChatRequest(
         messages=messages,
-        response_format=SchemaFormat(JsonSchema("calls", schema=_decision_schema(request))),
+        response_format=SchemaFormat(JsonSchema("calls", schema=schema)),
         temperature=0,
         reasoning_effort=request.reasoning_effort,
         max_tokens=request.max_tokens,
     )
 
 
-def answer(request: ChatRequest) -> ChatRequest:
-    """Follows a decision. Only a turn of its own in prose gets a small model out of writing calls."""
-    messages = _conversation(request)
-    if has_results(request):
-        messages += _TO_THE_RESULTS
-    else:
-        messages[-1:-1] = _TO_PROSE
-    return replace(request, messages=turns.alternating(messages), functions=[])
-
-
-def has_results(request: ChatRequest) -> bool:
-    return bool(request.messages) and request.messages[-1]["role"] == "tool"
-
-
-def plain(request: ChatRequest) -> ChatRequest:
-    """For an answer where no function is on offer. New results are read best ahead of the user's message."""
-    messages = request.messages
-    asked_at = max((at for at, message in enumerate(messages) if message["role"] == "user"), default=None)
-    if has_results(request) and asked_at is not None:
-        results = "\n\n".join(m["content"] for m in messages[asked_at:] if m["role"] == "tool")
-        preface = f"Information:\n{results}\n\nUse the information above to reply to this:"
-        messages = [*messages[:asked_at], {"role": "user", "content": preface}, messages[asked_at]]
-    return replace(request, messages=turns.alternating(turns.without_calls(messages)), functions=[])
-
-
-def _conversation(request: ChatRequest) -> list[ChatMessage]:
-    messages = turns.without_calls(request.messages, _in_tags)
-    tools = [
-        {
-            "type": "function",
-            "function": {"name": f.name, "description": f.description or "", "parameters": f.parameters},
-        }
-        for f in (*request.functions, *ways_out(request).values())
-    ]
-    listing = msgspec.json.format(msgspec.json.encode(tools), indent=0).decode()
-    return turns.alternating(turns.instructed(messages, _TASK.format(tools=listing)))
-
-
-def _in_tags(calls: turns.Calls) -> str:
-    written = ", ".join(f'{{"name": "{call["name"]}", "arguments": {call["arguments"]}}}' for call in calls)
-    return f"<tool_call>[{written}]</tool_call>"
-
-
-def _decision_schema(request: ChatRequest) -> dict[str, Any]:
-    calls = [
-        _record(name={"enum": [function.name]}, arguments=simplified(function.parameters))
-        for function in request.functions
-    ]
-    calls += [_record(name={"enum": [name]}) for name in ways_out(request)]
+def _record(**properties: dict[str, Any]) -> dict[str, Any]:
     return {
-        "type": "array",
-        "items": {"anyOf": [{**call, "additionalProperties": False} for call in calls]},
-        "minItems": 1,
-        "maxItems": _MOST_CALLS if request.parallel_calls else 1,
+        "type": "object",
+        "properties": properties,
+        "required": [*properties],
+        "additionalProperties": False,
     }
+
+
+def _said(text: str) -> ChatMessage:
+    return {"role": "user", "content": text}

@@ -14,7 +14,6 @@ from locum.models.chat import ChatMessage, ChatModel, ChatRequest, Reply, TextSi
 from locum.models.failures import SchemaRefused, ToolsRefused
 from locum.models.helping import checks, emulation
 from locum.models.helping.checks import Mistake
-from locum.models.helping.grounds import Grounds
 from locum.models.helping.sieve import Sieve, resembles_call
 
 log = logging.getLogger("locum")
@@ -114,18 +113,14 @@ class _Exchange:
             except ToolsRefused as refusal:
                 log.warning("Emulating tools for %s. Its back end said: %s", self._model.name, refusal.said)
                 self._abilities.tools = False
-        if self._has_decided and not self._shape:
-            # It wrote a call again. Without the functions in sight it needs no telling.
-            self._correction = None
         if not request.functions or self._has_decided:
-            return await self._answer(emulation.plain(request))
+            return await self._answer(emulation.answer(request))
         if calls := await self._decide(request):
             return calls
         if request.may_abstain and not self._abilities.tools:
             raise _Cut(Reply("", [], "abstained", None), [])
         self._has_decided, self._correction = True, None
-        # An answer in JSON needs no leading back to prose.
-        return await self._answer(emulation.plain(request) if self._shape else emulation.answer(request))
+        return await self._answer(emulation.answer(request))
 
     async def _natively(self, request: ChatRequest) -> list[Invocation]:
         if (
@@ -140,30 +135,20 @@ class _Exchange:
         return await self._answer(request)
 
     async def _decide(self, request: ChatRequest) -> list[Invocation]:
-        is_wary = emulation.has_results(request) and not request.must_call
-        calls, would_answer = await self._propose(request, is_wary=is_wary)
-        if request.must_call or not calls:
-            return calls
-        grounds = Grounds(request)
-        calls = grounds.without_repeats(calls)
-        supported = [call for call in calls if grounds.support(call)]
-        if supported == calls or would_answer or is_wary:
-            return supported
-        # Words are weak evidence, above all across languages, so the model may insist.
-        again, would_answer = await self._propose(request, is_wary=True)
-        insisted = set() if would_answer else {call.name for call in again}
-        return [call for call in calls if call in supported or call.name in insisted]
+        functions = request.functions
+        if len(functions) > 1 or not request.must_call:
+            functions = emulation.chosen(request, await self._written(request, emulation.choice(request)))
+        written = await self._written(request, emulation.calls(request, functions)) if functions else []
+        calls = emulation.without_asides(request, await self._checked(request, written))
+        return calls if request.must_call else emulation.without_repeats(request, calls)
 
-    async def _propose(self, request: ChatRequest, *, is_wary: bool) -> tuple[list[Invocation], bool]:
-        """The calls that the model would make, and whether it would also answer in words."""
-        reply, held = await self._ask(emulation.decision(request, is_wary=is_wary), may_show=False)
+    async def _written(self, request: ChatRequest, step: ChatRequest) -> list[Invocation]:
+        reply, held = await self._ask(step, may_show=False)
         text = "".join(held)
         written = reply.calls or await checks.written_calls(text)
         if written is None and "{" in text and any(function.name in text for function in request.functions):
             raise Mistake("The calls must be complete and valid JSON.")
-        ways_out = emulation.ways_out(request)
-        calls = [call for call in written or () if call.name not in ways_out]
-        return await self._checked(request, calls), calls != written
+        return written or []
 
     async def _answer(self, request: ChatRequest) -> list[Invocation]:
         """Shows the reply's text, and returns its calls."""
