@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from locum.domain.errors import SetupError
 from locum.moving import exporting, rows
+from locum.moving.running import run_export
 from locum.sandbox.bubblewrap import find_bubblewrap
 from tests.files.scenes import PNG, filled, settled, upload
-from tests.moving.scenes import Movable, locum
+from tests.moving.scenes import Movable
 from tests.support.conversation import WEATHER, Conversation
 from tests.support.model import calls, refuses, says
 
@@ -130,10 +131,8 @@ def test_an_export_never_mixes_with_other_files(project, tmp_path):
     (tmp_path / "mine.txt").write_text("mine")
     with pytest.raises(SetupError, match="is not empty"):
         project.export(tmp_path)
-    url = project.settings.database_url
-    assert "no project named 'nobody'" in locum(
-        "export", tmp_path / "new", "--project=nobody", status=1, database_url=url
-    )
+    with pytest.raises(SetupError, match="no project named 'nobody'"):
+        asyncio.run(run_export(project.settings, tmp_path / "new", "nobody"))
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
 
 

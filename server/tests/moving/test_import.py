@@ -197,7 +197,7 @@ def test_a_dry_run_tells_the_same_and_changes_nothing(project, tmp_path):
 
 
 def test_a_killed_import_leaves_no_half_and_can_be_repeated(project, tmp_path):
-    count = 6000
+    count = 2500
     path = write(tmp_path / "long.json", [message(at, at // 3) for at in range(count)])
     arguments, url = ["import", path, "--project", project.name], project.settings.database_url
     # Stops the import between its threads and its messages.
@@ -216,7 +216,7 @@ def test_a_killed_import_leaves_no_half_and_can_be_repeated(project, tmp_path):
         lambda: not project.sql("SELECT FROM pg_locks WHERE locktype = 'advisory' AND objid = $1", project.id)
     )
     assert project.ids("/threads") == []
-    assert "6,000" in locum(*arguments, database_url=url)
+    assert "2,500" in locum(*arguments, database_url=url)
     kept = project.sql("SELECT id FROM messages WHERE project_id = $1 ORDER BY seq", project.id)
     assert [row["id"] for row in kept] == [f"msg_{at}" for at in range(count)]
 

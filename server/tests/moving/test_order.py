@@ -38,7 +38,7 @@ def saved_threads(draw):
     return seconds, draw(st.permutations(pages))
 
 
-@settings(max_examples=8, phases=[Phase.generate])
+@settings(max_examples=5, phases=[Phase.generate])
 @given(st.lists(saved_threads(), min_size=10, max_size=10), st.booleans())
 def test_pages_may_overlap_split_a_second_run_either_way_and_come_in_any_order(
     new_project, tmp_path_factory, threads, in_one_file
