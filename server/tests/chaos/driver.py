@@ -105,9 +105,9 @@ def without_epoch_guard(folder):
     """Options for servers that run from a copy of the source, in which a write ignores the run's epoch."""
     package = shutil.copytree(Path(locum.__file__).parent, folder / "locum")
     shutil.copytree(MIGRATIONS, package / "migrations", dirs_exist_ok=True)
-    claims = package / "store/claims.py"
-    before, guard, after = claims.read_text().partition("AND epoch = $4 ")
+    writes = package / "store/writes.py"
+    before, guard, after = writes.read_text().partition("AND epoch = $epoch ")
     assert guard, "the guard has moved"
-    claims.write_text(f"{before}AND $4::integer IS NOT NULL {after}")
+    writes.write_text(f"{before}AND $epoch::integer IS NOT NULL {after}")
     # `-m` looks in the working folder first.
     return {"cwd": folder}
