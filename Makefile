@@ -11,7 +11,7 @@ install: .venv/.dev
 	@$(BIN)/python server/console/bundle.py
 
 test: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-deploy: .venv/.dev
 	LOCUM_COMPAT_NGINX=1 $(BIN)/pytest deploy/tests compat_tests --ignore compat_tests/test_real_model.py $(ARGS)
