@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test test-deploy check bench chaos eval eval-documents eval-research lock
+.PHONY: run install test test-deploy test-offline check bench chaos eval eval-documents eval-research lock
 
 run: .venv/.runtime
 	@$(BIN)/python server/console/bundle.py
@@ -15,6 +15,9 @@ test: .venv/.dev
 
 test-deploy: .venv/.dev
 	LOCUM_COMPAT_NGINX=1 $(BIN)/pytest deploy/tests compat_tests --ignore compat_tests/test_real_model.py $(ARGS)
+
+test-offline: .venv/.dev
+	$(BIN)/pytest server/tests/moving/proof_offline.py $(ARGS)
 
 check: .venv/.dev
 	$(BIN)/ruff format --check .
