@@ -73,7 +73,7 @@ async def consult(context: RunContext, brief: Brief, on_text: TextSink) -> Reply
         may_abstain=brief.may_abstain,
         parallel_calls=run.parallel_tool_calls,
         response_format=run.response_format,
-        temperature=run.temperature,
+        temperature=_temperature(run.temperature, model, brief),
         top_p=run.top_p,
         reasoning_effort=run.reasoning_effort,
         is_watched=context.output.is_watched and brief.prompt is None,
@@ -83,6 +83,11 @@ async def consult(context: RunContext, brief: Brief, on_text: TextSink) -> Reply
     with CallWatch(model):
         async with context.facilities.prompt_slots(model.name).take(context.claim.project):
             return await _Call(context, model, brief).make(template, on_text)
+
+
+def _temperature(asked: float, model: ChatModel, brief: Brief) -> float:
+    """At the API's default, a small model strays from the passages and results that it has been given."""
+    return 0 if asked == 1 and is_small(model) and (brief.passages or brief.rounds) else asked
 
 
 async def aside(context: RunContext, prompt: str, max_tokens: int) -> str:

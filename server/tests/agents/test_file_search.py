@@ -158,6 +158,7 @@ def test_a_small_model_gets_the_best_passage_bare(start_server, model):
     talk.run()
     prompt = model.requests[-1]["messages"][-1]["content"]
     assert [text in prompt for text in (*DOCUMENTS.values(), "【")] == [False, True, False]
+    assert model.requests[-1]["temperature"] == 0
     assert citations(talk) == [DOCUMENTS["refunds.md"]]
 
 
