@@ -12,6 +12,8 @@ from locum.tools.citations import Citer
 from locum.tools.file_search import Passage
 from locum.tools.links import Link, Linker
 
+_MOST_HANDED_OVER = 50
+
 
 async def answer(context: RunContext, brief: Brief, sandbox_files: Mapping[str, str] | None = None) -> Reply:
     """Returns a reply that has text or calls, or that abstains. Any other ends the run."""
@@ -29,7 +31,9 @@ async def answer(context: RunContext, brief: Brief, sandbox_files: Mapping[str, 
     if not reply.calls:
         made = {file_id for call in calls for file_id in call.files.values()}
         images = [image for call in calls for image in call.images]
-        files = [file_id for file_id in (sandbox_files or {}).values() if file_id in made]
+        # An unpacked archive would bury the answer, and is mostly in folders.
+        outermost_first = sorted((sandbox_files or {}).items(), key=lambda file: file[0].count("/"))
+        files = [file_id for _, file_id in outermost_first if file_id in made][:_MOST_HANDED_OVER]
         await voice.hand_over(images, files, with_links=in_prose)
     if reply.finish != "abstained":
         _end_message(output, reply)

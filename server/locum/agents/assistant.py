@@ -34,7 +34,7 @@ async def model(state: State, runtime: Runtime[RunContext]) -> Command[str]:
     if brief.may_abstain and len(brief.functions) == 1 and not await _has_tool_calling(context):
         return Command(goto="rewrite")
 
-    reply = await answer(context, brief, await session.files() if session else None)
+    reply = await answer(context, brief, session.made if session else None)
     if not reply.calls:
         return Command(goto="rewrite" if reply.finish == "abstained" else END)
     by_name = {tool.function.name: tool for tool in tools}
@@ -54,7 +54,8 @@ async def files(state: State, runtime: Runtime[RunContext]) -> Command[str]:
 
 async def code(state: State, runtime: Runtime[RunContext]) -> Command[str]:
     context, round_ = runtime.context, _pending(state)
-    session = await context.facilities.interpreter.open(context.claim)
+    session = await offering.code_session(context)
+    assert session
     await run_code(context.output, session, round_.open_calls("code"))
     return _onward(round_)
 

@@ -9,6 +9,7 @@ from locum.agents.tracing import Trace
 from locum.domain.common import Usage
 from locum.domain.runs import Claim, CodeCall, CodeImage, CodeLogs, SearchCall
 from locum.domain.threads import MessageCut
+from locum.tools.code_interpreter import Session
 from locum.tools.file_search import FileSearch
 
 
@@ -70,6 +71,7 @@ class Known:
 
     question: str | None = None
     file_search: FileSearch | None = None
+    code_session: Session | None = None
 
 
 @dataclass(frozen=True, slots=True)

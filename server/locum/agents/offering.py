@@ -35,9 +35,10 @@ class Offered(Struct):
 
 
 async def code_session(context: RunContext) -> Session | None:
-    if any(isinstance(tool, CodeInterpreterTool) for tool in context.claim.run.tools):
-        return await context.facilities.interpreter.open(context.claim)
-    return None
+    known, tools = context.known, context.claim.run.tools
+    if not known.code_session and any(isinstance(tool, CodeInterpreterTool) for tool in tools):
+        known.code_session = await context.facilities.interpreter.open(context.claim)
+    return known.code_session
 
 
 async def server_tools(context: RunContext) -> list[ServerTool]:

@@ -10,12 +10,13 @@ from functools import partial
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from locum.domain.errors import NotFound, RequestError, RunFailed, SetupError, Superseded, Unavailable
+from locum.domain.errors import RequestError, RunFailed, SetupError, Unavailable
 from locum.domain.ids import new_id
 from locum.domain.runs import Claim
-from locum.domain.sandboxes import DATA, Layout, lay_out
-from locum.domain.tools import Function
+from locum.domain.sandboxes import DATA, Layout
+from locum.domain.tools import Function, FunctionTool
 from locum.embedded.supervisor import cancel
 from locum.models.slots import FairSlots
 from locum.sandbox.bubblewrap import find_bubblewrap
@@ -25,9 +26,10 @@ from locum.sandbox.limits import Limits
 from locum.sandbox.logs import Logs
 from locum.sandbox.pool import Pool
 from locum.settings import Settings
-from locum.store import sandboxes, threads
+from locum.store import sandboxes
 from locum.store.database import Database, patiently
 from locum.store.sandboxes import Address
+from locum.tools.naming import take_name
 from locum.tools.workspace import Workspace
 
 log = logging.getLogger("locum")
@@ -91,9 +93,8 @@ class Interpreter:
 
     async def open(self, claim: Claim) -> "Session":
         """Starts no kernel."""
-        session = Session(self._db, self._pool, self._limits, claim)
-        session.note = _note(await patiently(session.layout))
-        return session
+        layout = await patiently(partial(sandboxes.layout, self._db, claim))
+        return Session(self._db, self._pool, self._limits, claim, layout)
 
     async def evaluate(self, project: int, code: str, variables: dict[str, Any]) -> Evaluated:
         """Runs code in a kernel that nothing else uses, before or after."""
@@ -127,11 +128,15 @@ class Interpreter:
 class Session:
     """A run's use of its thread's sandbox."""
 
-    function = FUNCTION
-    # For the system prompt.
-    note = ""
-
-    def __init__(self, db: Database, pool: Pool[Address, Workspace], limits: Limits, claim: Claim) -> None:
+    def __init__(
+        self, db: Database, pool: Pool[Address, Workspace], limits: Limits, claim: Claim, layout: Layout
+    ) -> None:
+        taken = {tool.function.name for tool in claim.run.tools if isinstance(tool, FunctionTool)}
+        self.function = replace(FUNCTION, name=take_name(FUNCTION.name, taken))
+        # For the system prompt. Cells leave it as it is, so that a back end can reuse the prompt's start.
+        self.note = _note(layout, self.function.name)
+        # The id of the newest file that code has made at each path.
+        self.made = _absolute(layout.made)
         self._db = db
         self._pool = pool
         self._limits = limits
@@ -151,38 +156,23 @@ class Session:
                 if workspace.last_cell != previous:
                     logs.remark(_VARIABLES_LOST)
                 workspace.last_cell = cell
-                layout = await patiently(self.layout)
+                layout = await patiently(partial(sandboxes.layout, self._db, claim))
                 await patiently(partial(workspace.restore, claim.project, layout, logs))
                 reply = await workspace.kernel.run(code, logs)
                 files = await workspace.keep_files(claim, layout, self._limits.disk, logs)
                 images = await workspace.keep_figures(claim, logs)
+            self.made = _absolute(layout.made | files)
         return Cell(logs.text, reply.failed, images, _absolute(files))
-
-    async def files(self) -> dict[str, str]:
-        """The id of the newest file that code has made at each path."""
-        project, thread_id = self._claim.project, self._claim.run.thread_id
-        return _absolute(await patiently(partial(sandboxes.newest_by_path, self._db, project, thread_id)))
-
-    async def layout(self) -> Layout:
-        db, project, thread_id = self._db, self._claim.project, self._claim.run.thread_id
-        try:
-            thread = await threads.table.get(db, project, thread_id)
-        except NotFound:
-            raise Superseded from None
-        ids = [*self._claim.resources.code_file_ids, *thread.tool_resources.code_file_ids]
-        return lay_out(
-            await sandboxes.inputs(db, project, ids), await sandboxes.current(db, project, thread_id)
-        )
 
 
 def _absolute(files: dict[str, str]) -> dict[str, str]:
     return {f"{DATA}/{path}": file_id for path, file_id in files.items()}
 
 
-def _note(layout: Layout) -> str:
+def _note(layout: Layout, tool: str) -> str:
     lines = []
     if layout.inputs:
-        lines.append(f"The user's files, which {FUNCTION.name} can read:")
+        lines.append(f"The user's files, which {tool} can read:")
         lines += [f"- {DATA}/{path} (also {DATA}/{input_id})" for input_id, path in layout.inputs.items()]
     given = set(layout.inputs.values())
     if made := [path for path in layout.files if path not in given and path.isprintable()]:

@@ -107,6 +107,15 @@ def test_a_file_that_the_model_does_not_mention_is_linked_all_the_same(client, m
     assert talk.texts()[-1] == "Done.\n\n[my notes.txt](sandbox:/mnt/data/my%20notes.txt)"
 
 
+def test_an_unpacked_archive_does_not_bury_the_answer(client, model):
+    talk = Conversation(client, "Unpack", tools=[CODE])
+    code = "import os; os.mkdir('a')\nfor name in [*(f'a/{n}' for n in range(51)), 'sum']: open(name, 'w')"
+    model.will(runs(code), says("Done."))
+    talk.run()
+    links = [link.text for link in talk.messages()[-1].content[0].text.annotations]
+    assert (len(links), "sandbox:/mnt/data/sum" in links) == (50, True)
+
+
 def test_code_and_a_function_in_one_round_are_two_steps(client, model):
     talk = Conversation(client, "Both", tools=[WEATHER, CODE])
     model.will(calls(("weather", {"city": "Oslo"}), ("code_interpreter", {"code": "6 * 7"})))
@@ -114,6 +123,14 @@ def test_code_and_a_function_in_one_round_are_two_steps(client, model):
     steps = talk.steps(run)[:2]
     assert [step.step_details.tool_calls[0].type for step in steps] == ["code_interpreter", "function"]
     assert [text_of(message).strip() for message in model.requests[1]["messages"][-2:]] == ["Rain", "42"]
+
+
+def test_a_function_may_have_the_tools_name(client, model):
+    own = {"type": "function", "function": {"name": "code_interpreter"}}
+    talk = Conversation(client, "Both", tools=[own, CODE])
+    model.will(calls(("code_interpreter", {}), ("code_interpreter_2", {"code": "6 * 7"})))
+    talk.settled(talk.submit(talk.run(), "Mine"))
+    assert [text_of(message).strip() for message in model.requests[1]["messages"][-2:]] == ["Mine", "42"]
 
 
 def until_logs(stream):

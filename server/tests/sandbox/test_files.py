@@ -58,7 +58,7 @@ async def test_new_and_changed_files_are_stored(interpreter, project):
     assert (await run(interpreter, claim, "open('out/a.txt').read(); open('/tmp/b', 'w')")).files == {}
     second = (await run(interpreter, claim, "open('out/a.txt', 'w').write('2')")).files
     assert [await project.download(made) for made in (file.id, *second.values())] == [b"1", b"2"]
-    assert await (await interpreter.open(claim)).files() == first | second
+    assert (await interpreter.open(claim)).made == first | second
 
 
 async def test_a_file_with_two_names_is_stored_once_for_each(interpreter, project):
@@ -142,9 +142,18 @@ async def test_what_is_stored_is_capped_too(replica, project, monkeypatch):
     assert list(sparse.files) == ["/mnt/data/a"]
     assert "'b' (the thread's files would be too large)" in sparse.logs
     many = await run(interpreter, claim, r"for name in [b'c\xff', 'd', 'e', 'f']: open(name, 'w')")
-    assert list(many.files) == ["/mnt/data/d", "/mnt/data/e"]
-    assert "not UTF-8), 'f' (a thread keeps 3 files)" in many.logs
+    assert list(many.files) == ["/mnt/data/f", "/mnt/data/e"]
+    assert "'d' (a cell may save 1,000 files, and a thread 3)" in many.logs
+    assert "not UTF-8" in many.logs
     assert (await run(interpreter, claim, "1")).logs == "1\n"
+
+
+async def test_an_unpacked_archive_leaves_places_for_results(interpreter, project, monkeypatch):
+    monkeypatch.setattr("locum.tools.workspace.MOST_FILES_OF_A_CELL", 2)
+    claim = await project.claim()
+    unpacked = await run(interpreter, claim, "for name in [*'abc', 'summary']: open(name, 'w')")
+    assert list(unpacked.files) == ["/mnt/data/summary", "/mnt/data/c"]
+    assert list((await run(interpreter, claim, "open('later', 'w')")).files) == ["/mnt/data/later"]
 
 
 async def test_made_files_count_toward_the_projects_storage(interpreter, project):
