@@ -13,7 +13,7 @@ RUN python -m venv /opt/locum \
 FROM python:3.11-slim-bookworm
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends bubblewrap tini \
+    && apt-get install --yes --no-install-recommends bubblewrap fonts-wqy-microhei tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-log-init --home-dir /var/lib/locum locum \
     && install --directory --owner locum --group locum --mode 0700 /var/lib/locum /var/cache/locum

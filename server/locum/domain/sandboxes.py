@@ -22,6 +22,8 @@ class MadeFile(Struct, frozen=True):
     path: str | None = None
     # The input whose place it took.
     replaces: str | None = None
+    # False once code has removed it.
+    is_current: bool = True
 
 
 class Layout(Struct, frozen=True):
@@ -31,12 +33,14 @@ class Layout(Struct, frozen=True):
     files: dict[str, str]
     # Paths by the id of an input, which is a second name for it.
     inputs: dict[str, str]
+    # The ids of made files by path, also of those that code has removed since.
+    made: dict[str, str]
 
 
 def lay_out(inputs: Sequence[Input], made: Sequence[MadeFile]) -> Layout:
     """A made file keeps its path. Of inputs with one name the first keeps it, and the others get a number."""
-    files = {file.path: file.id for file in made if file.path}
-    replaced = {file.replaces: file.path for file in made}
+    files = {file.path: file.id for file in made if file.path and file.is_current}
+    replaced = {file.replaces: file.path for file in made if file.is_current}
     taken = {path.partition("/")[0] for path in files} | {each.id for each in inputs}
     paths = {}
     for each in inputs:
@@ -45,7 +49,7 @@ def lay_out(inputs: Sequence[Input], made: Sequence[MadeFile]) -> Layout:
             taken.add(path)
             files[path] = each.id
         paths[each.id] = path
-    return Layout(files, paths)
+    return Layout(files, paths, {file.path: file.id for file in made if file.path})
 
 
 def _free_name(filename: str, taken: set[str]) -> str:

@@ -53,11 +53,13 @@ _VARIABLES = {
     "PYTHONPATH": "/opt/kernel",
     "PYTHONTZPATH": "/opt/python/share/zoneinfo",
     "PYTHONDONTWRITEBYTECODE": "1",
-    "MPLBACKEND": f"module://{GUEST}.figures",
+    "MPLBACKEND": "agg",
     "MPLCONFIGDIR": "/tmp/.matplotlib",
     # Threads count as processes, and each of these would reserve memory.
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
+    # A pool with a worker for each core of a large machine would pass the cap on processes.
+    "PYTHON_CPU_COUNT": "4",
 }
 _LINKS = {
     "/tmp": "/mnt/tmp",
@@ -78,6 +80,8 @@ _DEVICES = {
     "/dev/zero": "/dev/full",
 }
 _HIDDEN = ("/proc/cmdline", "/proc/keys")
+# For Chinese, Japanese and Korean. conda-forge has only a set of 180 MB.
+_HOST_FONTS = ("wqy-microhei.ttc", "NotoSansCJK-Regular.ttc")
 
 
 @dataclass(frozen=True)
@@ -97,6 +101,8 @@ class Environment:
         arguments += ["--ro-bind", str(self.prefix), "/opt/python"]
         for library in map(str, glibc):
             arguments += ["--ro-bind", library, library]
+        if font := host_font():
+            arguments += ["--dir", "/opt/fonts", "--ro-bind", str(font), f"/opt/fonts/{font.name}"]
         hidden = {path: "/dev/null" for path in _HIDDEN if Path(path).exists()}
         for path, source in (_DEVICES | hidden).items():
             arguments += ["--dev-bind", source, path]
@@ -131,6 +137,11 @@ async def _warm(prefix: Path) -> None:
     variables = {"MPLCONFIGDIR": str(prefix / "share/matplotlib-cache"), "MPLBACKEND": "agg"}
     command = Command([prefix / "bin/python", "-I", script], prefix, Path(f"{prefix}.log"), variables)
     await run(command, f"The Python for code_interpreter does not work. Delete {prefix} and try again.")
+
+
+@cache
+def host_font() -> Path | None:
+    return next((path for name in _HOST_FONTS for path in Path("/usr/share/fonts").rglob(name)), None)
 
 
 @cache

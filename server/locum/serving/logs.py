@@ -18,6 +18,8 @@ from locum.telemetry.watches import activity, current_run, request_id
 _WITHHELD = "[withheld]"
 # Messages bring in a back end's own words, which may repeat a prompt, with this word.
 _QUOTATION = re.compile(r"(?<= said: ).*", re.S)
+# asyncio goes on to print the task or callback, with its arguments and its exception's message.
+_ASYNCIO_OBJECTS = re.compile(r"[(\n].*", re.S)
 _SECRET = re.compile(r"\bsk-[\w-]{8,}|(?<=://)[^/\s@]+(?=@)|(?<=Bearer )\S{8,}")
 # These speak of the program. Others may quote the values that it was working on.
 _TELLING = (AttributeError, ImportError, IndexError, NameError, OSError, SetupError, TypeError, Unavailable)
@@ -40,6 +42,8 @@ class _Lines(logging.Handler):
         message = record.getMessage()
         if not self._with_details:
             message = _QUOTATION.sub(_WITHHELD, message)
+            if record.name == "asyncio":
+                message = _ASYNCIO_OBJECTS.sub(f" {_WITHHELD}", message)
         message, fields = _cleaned(message), _fields(record)
         error = record.exc_info and record.exc_info[1]
         trail = _cleaned(self._traceback(error)) if error else None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from locum.domain.errors import Superseded
 from locum.domain.runs import Claim
-from locum.domain.sandboxes import Input, MadeFile
+from locum.domain.sandboxes import Input, Layout, MadeFile, lay_out
 from locum.store.database import Executor, load
 
 # It takes no lock on the run, since the renewal of leases passes over locked ones.
@@ -21,9 +21,19 @@ _BEGIN_CELL_IF_OWNED = f"""
     RETURNING (SELECT last_cell FROM sandboxes WHERE project_id = $1 AND thread_id = $2) AS previous,
         set_config('synchronous_commit', 'off', true)
 """
-_MADE = """
-    FROM sandbox_files made JOIN live_files file ON (file.project_id, file.id) = (made.project_id, file_id)
-    WHERE thread_id = $2 AND made.project_id = $1
+_FILES = """
+    SELECT seq, id, filename, NULL AS path, NULL AS replaces, true AS is_current FROM live_files
+    WHERE project_id = $1 AND id = ANY($3 || ARRAY(
+        SELECT json_array_elements_text(tool_resources->'code_interpreter'->'file_ids') FROM threads
+        WHERE project_id = $1 AND id = $2
+    ))
+    UNION ALL (
+        SELECT DISTINCT ON (path) seq, id, filename, path, replaces, is_current
+        FROM sandbox_files made
+        JOIN live_files file ON (file.project_id, file.id) = (made.project_id, file_id)
+        WHERE thread_id = $2 AND made.project_id = $1 AND path IS NOT NULL ORDER BY path, seq DESC
+    )
+    ORDER BY seq
 """
 
 
@@ -49,21 +59,11 @@ async def deleted(db: Executor, addresses: Sequence[Address]) -> list[Address]:
     return [Address(*row) for row in rows]
 
 
-async def inputs(db: Executor, project: int, ids: Sequence[str]) -> list[Input]:
-    """Those that still exist, oldest first."""
-    query = "SELECT id, filename FROM live_files WHERE project_id = $1 AND id = ANY($2) ORDER BY seq"
-    return [load(row, Input) for row in await db.fetch(query, project, ids)] if ids else []
-
-
-async def current(db: Executor, project: int, thread_id: str) -> list[MadeFile]:
-    query = f"SELECT id, path, replaces {_MADE} AND is_current ORDER BY seq"
-    return [load(row, MadeFile) for row in await db.fetch(query, project, thread_id)]
-
-
-async def newest_by_path(db: Executor, project: int, thread_id: str) -> dict[str, str]:
-    """Includes files that code has since removed."""
-    query = f"SELECT DISTINCT ON (path) path, id {_MADE} AND path IS NOT NULL ORDER BY path, seq DESC"
-    return {row["path"]: row["id"] for row in await db.fetch(query, project, thread_id)}
+async def layout(db: Executor, claim: Claim) -> Layout:
+    """From the inputs of the run and the thread that still exist, and the newest file made at each path."""
+    rows = await db.fetch(_FILES, claim.project, claim.run.thread_id, claim.resources.code_file_ids)
+    inputs = [load(row, Input) for row in rows if row["path"] is None]
+    return lay_out(inputs, [load(row, MadeFile) for row in rows if row["path"] is not None])
 
 
 async def hold(tx: Executor, claim: Claim) -> None:

@@ -6,9 +6,10 @@ Any worker can then answer a scrape for all, and counting is still one addition.
 import fcntl
 import mmap
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator, MutableSequence, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import cast
@@ -20,6 +21,7 @@ import psutil
 Key = tuple[str, ...]
 
 _FOLDER_VARIABLE = "LOCUM_WORKERS_METRICS_FOLDER"
+_FOLDER_PREFIX = "locum-metrics-"
 # Labels are bounded, and all their series together need less than a quarter of this.
 _FILE_BYTES = 2**20
 
@@ -32,15 +34,27 @@ def shared_metrics(workers: int) -> Iterator[None]:
     if workers == 1:
         yield
         return
-    with tempfile.TemporaryDirectory(prefix="locum-metrics-") as folder:
+    _remove_abandoned()
+    with tempfile.TemporaryDirectory(prefix=_FOLDER_PREFIX) as folder, ExitStack() as stack:
         os.environ[_FOLDER_VARIABLE] = folder
-        held = os.open(folder, os.O_RDONLY)
-        try:
-            # systemd-tmpfiles clears old files out of /tmp, unless their folder is locked.
-            fcntl.flock(held, fcntl.LOCK_SH)
-            yield
-        finally:
-            os.close(held)
+        # systemd-tmpfiles also clears old files out of /tmp, unless their folder is locked.
+        fcntl.flock(_opened(folder, stack), fcntl.LOCK_SH)
+        yield
+
+
+def _remove_abandoned() -> None:
+    """A server locks its folder before it writes there, so one with files and no lock is a killed one's."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_FOLDER_PREFIX}*"):
+        with suppress(OSError), ExitStack() as stack:
+            if folder.lstat().st_uid == os.getuid() and any(folder.iterdir()):
+                fcntl.flock(_opened(folder, stack), fcntl.LOCK_EX | fcntl.LOCK_NB)
+                shutil.rmtree(folder)
+
+
+def _opened(folder: str | Path, stack: ExitStack) -> int:
+    descriptor = os.open(folder, os.O_RDONLY)
+    stack.callback(os.close, descriptor)
+    return descriptor
 
 
 class _WorkerFiles:

@@ -16,7 +16,9 @@ from locum.sandbox.logs import Logs
 from locum.store import blobs, files, sandboxes
 from locum.store.database import Database, patiently
 
-MOST_FILES = 1000
+MOST_FILES = 5000
+# Fewer, so that unpacking a large archive leaves places for the results.
+MOST_FILES_OF_A_CELL = 1000
 MOST_FIGURES = 30
 _FIGURE_BYTES = 20 * 2**20
 _PNG = b"\x89PNG\r\n\x1a\n"
@@ -76,10 +78,14 @@ class Workspace:
             await patiently(partial(self._retire, claim, removed))
         stored = [copy.version.size for copy in self._copies.values() if copy.is_stored]
         # Sparse files and hard links take no room in the sandbox, but would in Postgres.
-        room, places = disk - sum(stored), MOST_FILES - len(stored)
+        room, places = disk - sum(stored), min(MOST_FILES - len(stored), MOST_FILES_OF_A_CELL)
         inputs = {path: input_id for input_id, path in layout.inputs.items()}
         kept, refused = {}, {}
-        for path in [path for path in found if path not in self._copies]:
+        changed = [path for path in found if path not in self._copies]
+        if len(changed) > places:
+            # Results are written last.
+            changed.sort(key=lambda path: (found[path].changed, found[path].inode), reverse=True)
+        for path in changed:
             self._copies[path] = _Copy(layout.files.get(path), found[path], is_stored=False)
             if objection := _objection(path, found[path].size, room, places):
                 refused[path] = objection
@@ -167,7 +173,7 @@ def _objection(path: str, size: int, room: int, places: int) -> str | None:
     if len(path) > _PATH_CHARACTERS or path.encode(errors="replace").decode() != path:
         return "its name is too long or is not UTF-8"
     if places <= 0:
-        return f"a thread keeps {MOST_FILES:,} files"
+        return f"a cell may save {MOST_FILES_OF_A_CELL:,} files, and a thread {MOST_FILES:,}"
     return "the thread's files would be too large" if size > room else None
 
 

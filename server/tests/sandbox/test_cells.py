@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from locum.sandbox.environment import host_font
 from locum.sandbox.logs import HEAD_CHARACTERS, TAIL_CHARACTERS, Logs
 from tests.sandbox.helpers import printed, run
 
@@ -18,6 +19,7 @@ CELLS = [
     ("'größe 大'", "'größe 大'\n"),
     ("import sys; print(1); print(2, file=sys.stderr); print(3, end='')", "1\n2\n3"),
     ("%matplotlib inline\n!echo from a shell", "from a shell\n"),
+    ("%pip install x\nx", "[Nothing can be installed here. Use the packages that you have.]\n20\n"),
     ("'''\n!text'''", "'\\n!text'\n"),
     ("display(1, 'b')", "1\n'b'\n"),
     ("import os; os.getcwd()", "'/mnt/data'\n"),
@@ -29,6 +31,7 @@ CELLS = [
         "def f(n): return n * x\nimport multiprocessing as m\nwith m.Pool(2) as p: print(p.map(f, [1]))",
         "[20]\n",
     ),
+    ("m.cpu_count()", "4\n"),
     ("import asyncio; asyncio.run(asyncio.sleep(0, x))", "20\n"),
 ]
 
@@ -91,6 +94,27 @@ async def test_a_spreadsheet_becomes_figures(interpreter, project):
     assert (await run(interpreter, claim, "1")).images == []
     broken = await run(interpreter, claim, r"plt.title(r'$\nonsense$');")
     assert (broken.failed, broken.images) == (True, [])
+    code = """
+        plt.switch_backend("Agg")
+        plt.plot([1, 2]); plt.show(); plt.close()
+        plt.pie([1, 2]); plt.show()
+        plt.tight_layout()
+        plt.savefig("late.png")
+        bool(plt.imread("late.png").std())
+    """
+    scripted = await run(interpreter, claim, code)
+    assert (scripted.logs, len(scripted.images)) == ("True\n", 2)
+
+
+@pytest.mark.skipif(not host_font(), reason="needs the package fonts-wqy-microhei")
+async def test_charts_can_have_chinese_japanese_and_korean(kernel):
+    code = """
+        import matplotlib.pyplot as plt
+        plt.rcParams["font.sans-serif"] = ["SimHei"]
+        plt.figtext(0, 0, "销售 うりあげ 판매")
+        plt.savefig("chart.pdf")
+    """
+    assert await printed(kernel, code) == ""
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import asyncio
 import io
 import json
 import logging
@@ -116,6 +117,19 @@ def test_a_traceback_has_values_only_on_request(configure, with_details):
     for part in ("in fail", "KeyError", "CheckViolationError", "has no attribute 'missing'"):
         assert part in trail
     assert (PROMPT in trail) == with_details
+
+
+async def test_a_task_that_nobody_awaits_tells_no_values(configure):
+    async def work():
+        raise ValueError(PROMPT)
+
+    written = configure()
+    task = asyncio.create_task(work())
+    await asyncio.wait([task])
+    del task
+    assert "never retrieved" in written()
+    assert "in work" in written()
+    assert PROMPT not in written()
 
 
 def test_what_looks_like_a_credential_is_withheld(configure):

@@ -1,9 +1,11 @@
+import tempfile
 import time
 
 import httpx2
 import psutil
 
 from locum.telemetry import metrics
+from locum.telemetry.sharing import shared_metrics
 from tests.support.conversation import Conversation, eventually
 from tests.support.model import Gate, refuses, says
 from tests.telemetry.scenes import HELLO, Scrape, metrics_url
@@ -88,6 +90,19 @@ def test_clients_cannot_add_labels(server):
 def test_the_models_with_a_label_are_bounded():
     labels = {metrics.model_label(f"model {number}") for number in range(5 * metrics.MAX_MODELS)}
     assert len(labels) <= metrics.MAX_MODELS + 1
+
+
+def test_a_start_clears_away_the_files_of_killed_servers_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr("os.environ", {})
+    (killed := tmp_path / "locum-metrics-killed").mkdir()
+    (killed / "1-a.index").touch()
+    with shared_metrics(2):
+        [running] = tmp_path.iterdir()
+        assert running != killed
+        (running / "2-a.index").touch()
+        with shared_metrics(2):
+            assert (running / "2-a.index").exists()
 
 
 def test_any_worker_answers_for_all_and_a_dead_ones_counts_stay(start_server, model):

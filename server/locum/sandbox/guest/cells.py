@@ -13,10 +13,13 @@ from types import ModuleType
 from typing import Any
 
 from .display import display, show_figures
+from .figures import PyplotFinder
 
 _OURS = str(Path(__file__).parent)
 _SHELL_LINE = re.compile(r"^([ \t]*)!(.*)", re.M)
 _MAGIC_LINE = re.compile(r"^([ \t]*)%(matplotlib|config)\b.*", re.M)
+_INSTALL_LINE = re.compile(r"^([ \t]*)[%!]?(?:pip3?|conda) +install\b.*", re.M)
+_NO_INSTALLS = "[Nothing can be installed here. Use the packages that you have.]"
 
 
 class Notebook:
@@ -28,6 +31,7 @@ class Notebook:
         self._names["display"] = display
         sys.argv = [""]
         sys.path.append("/mnt/data")
+        sys.meta_path.insert(0, PyplotFinder())
         self._output = sys.stdout = sys.stderr = _new_output()
         settings = Path(os.environ["MPLCONFIGDIR"])
         settings.mkdir()
@@ -95,6 +99,7 @@ def _new_output() -> io.TextIOWrapper:
 def _without_ipython(code: str) -> str:
     """Models that learned from notebooks write `%matplotlib inline` and `!ls`."""
     code = _MAGIC_LINE.sub(r"\1pass", code)
+    code = _INSTALL_LINE.sub(rf"\1print({_NO_INSTALLS!r})", code)
     return _SHELL_LINE.sub(lambda line: f"{line[1]}_exit_code = __import__('os').system({line[2]!r})", code)
 
 

@@ -6,6 +6,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+shown_last: list[Any] = []
+
 
 def display(*values: Any) -> None:
     pyplot = sys.modules.get("matplotlib.pyplot")
@@ -17,18 +19,26 @@ def display(*values: Any) -> None:
             picture = io.BytesIO()
             value.savefig(picture, format="png", bbox_inches="tight")
             _publish(picture.getvalue())
+            shown_last[:] = [value]
         elif hasattr(type(value), "_repr_png_") and (png := value._repr_png_()):
             _publish(png)
         else:
             print(repr(value))
 
 
+def drawn_figures() -> list[Any]:
+    """Those that are open and not empty."""
+    managers = sys.modules["matplotlib._pylab_helpers"].Gcf.figs
+    figures = [managers[number].canvas.figure for number in sorted(managers)]
+    return [figure for figure in figures if figure.axes or figure.images or figure.texts]
+
+
 def show_figures() -> None:
     """Shows and closes those that are open."""
     if pyplot := sys.modules.get("matplotlib.pyplot"):
-        figures = [pyplot.figure(number) for number in pyplot.get_fignums()]
+        figures = drawn_figures()
         pyplot.close("all")
-        display(*(figure for figure in figures if figure.axes or figure.images or figure.texts))
+        display(*figures)
 
 
 def _publish(png: bytes) -> None:
