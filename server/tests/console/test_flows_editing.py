@@ -68,11 +68,10 @@ def test_a_flow_is_drawn_mended_and_saved(console, page):
     console.field("Most passes").fill("11")
     console.field("Repeat while").fill("not tool")
     expect(console.field("Most passes")).to_have_accessible_description(re.compile("10"))
-    console.field("Most passes").fill("4")
-    console.field("Repeat while").focus()
-    expect(page.get_by_text("At most 4 model calls")).to_be_visible()
     console.check("flow-loop")
-    page.keyboard.press("Escape")
+    console.field("Most passes").fill("4")
+    page.mouse.click(300, 700)
+    expect(page.get_by_text("At most 4 model calls")).to_be_visible()
 
     page.get_by_test_id("rf__edge-3").click(force=True)
     expect(page.get_by_text("template waits for code")).to_be_visible()
@@ -157,8 +156,8 @@ def test_loops_are_drawn_around_their_nodes_and_no_others(console, page, server)
     boxes = {name: node(page, name).bounding_box() for name in [*names, "aside"]}
     frames = [frame.bounding_box() for frame in page.locator(".loop-frames rect").all()]
     held = [[name for name, box in boxes.items() if lies_in(box, frame)] for frame in frames]
-    assert held == [["polish"], ["write", "check"], names[:-1]]
-    assert all(lies_in(frame, frames[-1]) for frame in frames)
+    assert held == [names[:-1], ["write", "check"], ["polish"]]
+    assert all(lies_in(frame, frames[0]) for frame in frames)
     console.check("flow-nested")
 
     node(page, "check").click()
@@ -201,7 +200,7 @@ def test_a_draft_is_shown_before_it_is_kept(console, page, model):
     console.button("Change from a description").click()
     console.field("What should change?").fill("Translate it")
     console.button("Draft").click()
-    dialog.get_by_role("button", name="french Prompt, New").click()
+    dialog.get_by_role("button", name=re.compile("french .* New")).click()
     expect(dialog).to_contain_text("Translate: {{ draft }}")
     assert "Judge: {{ draft }}" in text_of(model.requests[-1]["messages"][-1])
     expect(node(page.get_by_role("main", include_hidden=True), "french")).to_have_count(0)

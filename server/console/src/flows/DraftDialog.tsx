@@ -22,6 +22,7 @@ import {
   unplaced,
   worstCase,
   type FlowDocument,
+  type FlowEdge,
   type FlowNode,
   type Report,
 } from "./document";
@@ -105,11 +106,7 @@ function Preview({ document, report, old }: Draft & Pick<Props, "old">) {
   const marks = useMemo(() => changesFrom(old, document), [old, document]);
   const removed = old?.nodes.filter(({ id }) => !nodeOf(document, id)) ?? [];
   const shown = nodeOf(document, selection.node) ?? document.edges?.[selection.edge ?? -1];
-
-  function tag(at: number) {
-    const edge = document.edges?.[at];
-    return edge && <LoopTag edge={edge} onPress={() => select({ edge: at })} />;
-  }
+  const tag = (edge: FlowEdge, at: number) => <LoopTag edge={edge} onPress={() => select({ edge: at })} />;
   return (
     <>
       <p className="verbatim">

@@ -13,7 +13,7 @@ import { Maximize, Minus, Plus } from "lucide-react";
 import { useMemo, type ReactNode } from "react";
 
 import { IconButton } from "../../ui/Button";
-import type { FlowDocument, Point } from "../document";
+import type { FlowDocument, FlowEdge, FlowNode, Point } from "../document";
 
 import type { Drawing } from "./drawing";
 import { NODE } from "./geometry";
@@ -34,7 +34,7 @@ interface Props {
   selection: Selection;
   onSelect: (selection: Selection) => void;
   /** The tag of the loop that this edge makes. */
-  tag: (edge: number) => ReactNode;
+  tag: (edge: FlowEdge, at: number) => ReactNode;
   /** Without it the flow can only be looked at. */
   editing?: {
     faultyEdges: (number | null)[];
@@ -108,7 +108,7 @@ function Surface({ document, drawing, marks, selection, onSelect, tag, editing }
       minZoom={MIN_ZOOM}
     >
       <Background gap={20} />
-      <Loops frames={drawing.frames} tag={tag} />
+      <Loops frames={drawing.frames} edges={document.edges ?? []} tag={tag} />
       <Panel position="bottom-left" className="zoom">
         <IconButton compact icon={Plus} label="Zoom in" onPress={camera.zoomIn} />
         <IconButton compact icon={Minus} label="Zoom out" onPress={camera.zoomOut} />
@@ -118,20 +118,27 @@ function Surface({ document, drawing, marks, selection, onSelect, tag, editing }
   );
 }
 
-function cardsOf({ nodes }: FlowDocument, { boxes }: Drawing, marks: Props["marks"], selection: Selection) {
-  return nodes.map((node): Card => {
-    const { x = 0, y = 0 } = boxes.get(node.id) ?? {};
+/** React Flow draws again only the cards that are new objects. */
+const drawnCards = new WeakMap<FlowNode, Card>();
 
-    return {
+function cardsOf({ nodes }: FlowDocument, { boxes }: Drawing, marks: Props["marks"], selection: Selection) {
+  return nodes.map((node) => {
+    const { x = 0, y = 0 } = boxes.get(node.id) ?? {};
+    const [mark, selected, old] = [marks.get(node.id), node.id === selection.node, drawnCards.get(node)];
+    if (old?.position.x === x && old.position.y === y && old.data.mark === mark && old.selected === selected)
+      return old;
+    const card: Card = {
       id: node.id,
       type: "card",
       position: { x, y },
       ...NODE,
       measured: NODE,
-      data: { node, mark: marks.get(node.id) },
-      selected: node.id === selection.node,
+      data: { node, mark },
+      selected,
       ariaRole: "button",
     };
+    drawnCards.set(node, card);
+    return card;
   });
 }
 

@@ -9,11 +9,21 @@ import type { Frame } from "./geometry";
 
 const TAG_INSET = 12;
 
-export function Loops({ frames, tag }: { frames: Frame[]; tag: (edge: number) => ReactNode }) {
+interface Props {
+  frames: Frame[];
+  edges: FlowEdge[];
+  tag: (edge: FlowEdge, at: number) => ReactNode;
+}
+
+export function Loops({ frames, edges, tag }: Props) {
+  function tagOf(at: number) {
+    const edge = edges[at];
+    return edge && tag(edge, at);
+  }
   return (
     <ViewportPortal>
       <svg className="loop-frames" aria-hidden>
-        {frames.map(({ loop, box, path }) => (
+        {frames.toReversed().map(({ loop, box, path }) => (
           <g key={loop.edge}>
             <rect {...box} rx={16} />
             <path d={path} />
@@ -26,7 +36,7 @@ export function Loops({ frames, tag }: { frames: Frame[]; tag: (edge: number) =>
           className="loop-place nopan"
           style={{ left: x + TAG_INSET, top: y, width: width - 2 * TAG_INSET }}
         >
-          {tag(loop.edge)}
+          {tagOf(loop.edge)}
         </div>
       ))}
     </ViewportPortal>

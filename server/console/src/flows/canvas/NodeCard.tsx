@@ -1,8 +1,9 @@
 import { Handle, Position, type Node, type NodeProps } from "@xyflow/react";
 import { CircleAlert, CircleCheck, LoaderCircle, type LucideIcon } from "lucide-react";
 
+import { useApi } from "../../api/queries";
 import type { Tone } from "../../ui/feedback";
-import { nodeName, type FlowNode } from "../document";
+import { flowName, flowRoute, nodeName, type Flow, type FlowNode } from "../document";
 import { KINDS } from "../kinds";
 
 /** What validation, a draft or a run has to say about a node. */
@@ -32,6 +33,17 @@ export function KindIcon({ icon: Icon, tone }: { icon: LucideIcon; tone: Tone })
   );
 }
 
+export function MarkView({ mark: { tone, label, text } }: { mark: Mark }) {
+  const Icon = ICONS[tone];
+  return (
+    <span className="node-mark">
+      {text}
+      {text !== label && <span className="visually-hidden">{label}</span>}
+      {Icon && <Icon className={tone === "info" ? "spin" : undefined} />}
+    </span>
+  );
+}
+
 function gistOf(node: FlowNode) {
   const main = node[KINDS[node.type].main[0]?.name ?? ""];
   return (typeof main === "string" ? main : JSON.stringify(main ?? "")).slice(0, GIST);
@@ -39,28 +51,19 @@ function gistOf(node: FlowNode) {
 
 export function NodeCard({ data: { node, mark }, isConnectable }: NodeProps<Card>) {
   const kind = KINDS[node.type];
-  const Icon = mark && ICONS[mark.tone];
-  const notes = [
-    node.label && node.id,
-    node.each && "for each",
-    node.when && "if",
-    !node.label && gistOf(node),
-  ];
+  const inner = useApi<Flow>(node.flow_id && flowRoute(node.flow_id)).data;
+  const gist = inner ? flowName(inner) : gistOf(node);
+  const notes = [node.label && node.id, node.each && "for each", node.when && "if", !node.label && gist];
   return (
     <div className="node-card" data-tone={mark?.tone}>
       <Handle type="target" position={Position.Top} isConnectable={isConnectable} />
       <KindIcon {...kind} />
       <span className="grow">
         <strong className="truncate">{nodeName(node)}</strong>
-        <span className="visually-hidden">{[kind.label, mark?.label].filter(Boolean).join(", ")}</span>
+        <span className="visually-hidden">{kind.label}</span>
         <span className="row">
           <span className="muted grow truncate">{notes.filter(Boolean).join(" · ")}</span>
-          {mark && (
-            <span className="node-mark" aria-hidden>
-              {mark.text}
-              {Icon && <Icon className={mark.tone === "info" ? "spin" : undefined} />}
-            </span>
-          )}
+          {mark && <MarkView mark={mark} />}
         </span>
       </span>
       <Handle type="source" position={Position.Bottom} isConnectable={isConnectable} />

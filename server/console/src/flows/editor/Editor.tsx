@@ -1,120 +1,123 @@
-import { CircleAlert, Network, Plus, Redo2, Spline, Trash2, Undo2, Workflow } from "lucide-react";
+import { Spline, Trash2, Workflow } from "lucide-react";
 import { useMemo, useState } from "react";
 
-import { Button, IconButton } from "../../ui/Button";
-import { Empty, ErrorNotice, Notice } from "../../ui/feedback";
+import { Button } from "../../ui/Button";
+import { Empty, ErrorNotice } from "../../ui/feedback";
 import { count } from "../../ui/format";
-import { Menu, MenuItem } from "../../ui/Menu";
 import { Canvas, type Selection } from "../canvas/Canvas";
 import { useDrawing } from "../canvas/drawing";
 import type { Mark } from "../canvas/NodeCard";
-import { nodeOf, RESEARCH, unplaced, worstCase, type NodeType, type Problem } from "../document";
-import { KINDS } from "../kinds";
+import { nodeOf, RESEARCH, unplaced, type NodeType, type Problem } from "../document";
 import { Panel, Workbench } from "../Panel";
 import { useSelection } from "../useSelection";
 import { connected, freeId, moved, withNode, withoutEdge, withoutNode } from "./edits";
 import { FlowPanel } from "./FlowPanel";
 import { LoopEditor } from "./LoopEditor";
 import { NodePanel } from "./NodePanel";
+import { Toolbar, Verdict } from "./Toolbar";
 import { useReport, type useEditing } from "./useEditing";
 
 const NO_PROBLEMS: Problem[] = [];
 
-export function Editor({ id, editing }: { id: string | undefined; editing: ReturnType<typeof useEditing> }) {
-  const { document, edit, undo, redo } = editing;
+type Editing = ReturnType<typeof useEditing>;
+
+export function Editor({ id, editing }: { id: string | undefined; editing: Editing }) {
+  const { document, edit } = editing;
   const { selection, picks, select } = useSelection<Selection>();
   const [epoch, setEpoch] = useState(0);
-  const drawing = useDrawing(document);
   const report = useReport(document, id);
   const isEmpty = !document.nodes.length;
   const problems = (!isEmpty && report.data?.problems) || NO_PROBLEMS;
-  const marks = useMemo(() => marksOf(problems), [problems]);
-  const faultyEdges = useMemo(() => problems.map(({ edge }) => edge), [problems]);
-  const calls = report.data?.max_model_calls;
-  const node = nodeOf(document, selection.node);
-  const edge = document.edges?.[selection.edge ?? -1];
+  const shared = { document, edit, problems, selection, onSelect: select };
 
   function add(type: NodeType) {
     const added = freeId(document, type);
-    edit((now) => withNode(now, added, type, node?.id));
+    edit((now) => withNode(now, added, type, selection.node));
     select({ node: added });
   }
   function remove() {
-    if (node) edit((now) => withoutNode(now, node.id));
-    if (edge) edit((now) => withoutEdge(now, now.edges?.indexOf(edge) ?? 0));
+    const { node, edge } = selection;
+    if (node !== undefined) edit((now) => withoutNode(now, node));
+    if (edge !== undefined) edit((now) => withoutEdge(now, edge));
     select({});
   }
   function tidy() {
     edit((now) => (now.nodes.some(({ position }) => position) ? unplaced(now) : now));
     setEpoch(epoch + 1);
   }
-  function tag(at: number) {
-    const loop = document.edges?.[at];
-    return (
-      loop && <LoopEditor at={at} edge={loop} problems={problems.filter((p) => p.edge === at)} edit={edit} />
-    );
-  }
 
   const canvas = (
     <>
-      <div className="toolbar row canvas-bar">
-        <AddMenu onAdd={add} />
-        <IconButton compact icon={Undo2} label="Undo" isDisabled={!undo} onPress={undo} />
-        <IconButton compact icon={Redo2} label="Redo" isDisabled={!redo} onPress={redo} />
-        <IconButton compact icon={Network} label="Lay out automatically" onPress={tidy} />
-        <div className="row grow verdict" role="status">
-          {!isEmpty && calls != null && <span className="muted small truncate">{worstCase(calls)}</span>}
-          {problems.length > 0 && (
-            <Button compact className="problems" icon={CircleAlert} onPress={() => select({}, true)}>
-              {count(problems.length, "problem")}
-            </Button>
-          )}
-        </div>
-      </div>
-      <ErrorNotice error={report.error} onRetry={report.refetch} />
-      {isEmpty ? (
-        <Empty icon={Workflow} title="Add the first node">
-          A new node follows the one that is selected. Drag between the dots to connect others; a connection
-          that leads back makes a loop.
-        </Empty>
-      ) : (
-        <Canvas
-          {...{ document, drawing, marks, selection, tag }}
-          onSelect={select}
-          editing={{
-            faultyEdges,
-            epoch,
-            onMove: (which, to) => edit((now) => moved(now, which, to, drawing.boxes), `move ${which}`),
-            onConnect: (from, to) => edit((now) => connected(now, from, to)),
-          }}
+      <Toolbar {...editing} onAdd={add} onTidy={tidy}>
+        <Verdict
+          calls={isEmpty ? null : report.data?.max_model_calls}
+          problems={problems}
+          onShow={() => select({}, true)}
         />
-      )}
+      </Toolbar>
+      <ErrorNotice error={report.error} onRetry={report.refetch} />
+      {isEmpty ? EMPTY : <EditableCanvas {...shared} epoch={epoch} />}
     </>
   );
+  const panel = <SidePanel {...shared} isBundled={id === RESEARCH} onDelete={remove} />;
+  return <Workbench {...{ canvas, panel }} reveal={picks} onEscape={() => select({})} onDelete={remove} />;
+}
 
-  const shared = { document, edit, onSelect: select };
-  const panel = node ? (
-    <NodePanel
-      {...shared}
-      key={document.nodes.indexOf(node)}
-      node={node}
-      problems={problems.filter((problem) => problem.node === node.id)}
-      onDelete={remove}
+const EMPTY = (
+  <Empty icon={Workflow} title="Add the first node">
+    A new node follows the one that is selected. Drag between the dots to connect others; a connection that
+    leads back makes a loop.
+  </Empty>
+);
+
+interface Shared extends Pick<Editing, "document" | "edit"> {
+  problems: Problem[];
+  selection: Selection;
+  onSelect: (selection: Selection) => void;
+}
+
+function EditableCanvas({ edit, problems, epoch, ...props }: Shared & { epoch: number }) {
+  const drawing = useDrawing(props.document);
+  const marks = useMemo(() => marksOf(problems), [problems]);
+  const faultyEdges = useMemo(() => problems.map(({ edge }) => edge), [problems]);
+  return (
+    <Canvas
+      {...props}
+      drawing={drawing}
+      marks={marks}
+      tag={(edge, at) => (
+        <LoopEditor {...{ at, edge, edit }} problems={problems.filter((problem) => problem.edge === at)} />
+      )}
+      editing={{
+        faultyEdges,
+        epoch,
+        onMove: (id, to) => edit((now) => moved(now, id, to, drawing.boxes), `move ${id}`),
+        onConnect: (from, to) => edit((now) => connected(now, from, to)),
+      }}
     />
-  ) : edge ? (
-    <Panel title="Connection" kind={{ icon: Spline, tone: "neutral" }} onClose={() => select({})}>
-      <Notice tone="neutral">
+  );
+}
+
+function SidePanel(props: Shared & { isBundled: boolean; onDelete: () => void }) {
+  const { document, selection, problems, onSelect, onDelete } = props;
+  const node = nodeOf(document, selection.node);
+  const edge = document.edges?.[selection.edge ?? -1];
+  if (node) {
+    const own = problems.filter((problem) => problem.node === node.id);
+    // By its place, so that the panel keeps the focus when the id changes.
+    return <NodePanel key={document.nodes.indexOf(node)} {...props} node={node} problems={own} />;
+  }
+  if (!edge) return <FlowPanel {...props} />;
+  return (
+    <Panel title="Connection" kind={{ icon: Spline, tone: "neutral" }} onClose={() => onSelect({})}>
+      <p className="verbatim">
         <code>{edge.to}</code> waits for <code>{edge.from}</code>, and can read its value.
-      </Notice>
-      <Button icon={Trash2} onPress={remove}>
+      </p>
+      <Button icon={Trash2} onPress={onDelete}>
         Remove connection
       </Button>
     </Panel>
-  ) : (
-    <FlowPanel {...shared} problems={problems} isBundled={id === RESEARCH} />
   );
-
-  return <Workbench {...{ canvas, panel }} reveal={picks} onEscape={() => select({})} onDelete={remove} />;
 }
 
 function marksOf(problems: Problem[]) {
@@ -127,21 +130,5 @@ function marksOf(problems: Problem[]) {
       const label = count(own.length, "problem");
       return [id, { tone: "danger", label, text: label }];
     }),
-  );
-}
-
-function AddMenu({ onAdd }: { onAdd: (type: NodeType) => void }) {
-  return (
-    <Menu
-      trigger={
-        <Button compact icon={Plus}>
-          Add node
-        </Button>
-      }
-    >
-      {Object.entries(KINDS).map(([type, { label, help, icon }]) => (
-        <MenuItem key={type} {...{ label, help, icon }} onAction={() => onAdd(type as NodeType)} />
-      ))}
-    </Menu>
   );
 }

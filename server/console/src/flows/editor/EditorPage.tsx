@@ -1,5 +1,5 @@
 import { useMutation } from "@tanstack/react-query";
-import { GitFork, Play, WandSparkles } from "lucide-react";
+import { CopyPlus, Play, WandSparkles } from "lucide-react";
 import { useState } from "react";
 import { useLocation, useNavigate, useParams, useSearchParams } from "react-router";
 
@@ -84,7 +84,7 @@ function FlowPage({ first, stored }: { first: FlowDocument; stored?: Flow }) {
       {flow && <Id id={flow.id} />}
       {own && (
         <>
-          <IconButton icon={GitFork} label="Save a copy" onPress={() => save.mutate({ asCopy: true })} />
+          <IconButton icon={CopyPlus} label="Save a copy" onPress={() => save.mutate({ asCopy: true })} />
           <DeleteButton label="Delete flow" onDelete={() => remove(own.id)}>
             Assistants and flows that use it will no longer run. Its past runs stay.
           </DeleteButton>

@@ -23,11 +23,13 @@ export function LoopEditor({ at, edge, problems, edit }: Props) {
   if (!loop) return null;
   const set = (name: keyof typeof loop, value: unknown) =>
     edit((now) => withEdge(now, at, { ...edge, loop: { ...loop, [name]: value } }), `${at} ${name}`);
+  const setLimit = (passes: number) =>
+    Number.isInteger(passes) && passes > 0 && set("max_iterations", passes);
   const others = problems.filter(({ field }) => field !== "max_iterations" && field !== "while");
   return (
     <Aria.DialogTrigger>
       <LoopTag edge={edge} isFaulty={problems.length > 0} />
-      <Aria.Popover className="popover nokey" offset={6}>
+      <Aria.Popover className="popover" placement="top" offset={6}>
         <Aria.Dialog className="loop-editor stack" aria-label="Loop">
           {others.map(({ message }) => (
             <Notice key={message} tone="danger">
@@ -41,7 +43,9 @@ export function LoopEditor({ at, edge, problems, edit }: Props) {
             step={1}
             value={loop.max_iterations}
             error={errorIn(problems, "max_iterations")}
-            onChange={(passes) => passes && set("max_iterations", passes)}
+            onChange={setLimit}
+            // A click outside closes the popover before the field would report what was typed.
+            onInput={(event) => setLimit(Number(event.currentTarget.value))}
           />
           <TextField
             label="Repeat while"

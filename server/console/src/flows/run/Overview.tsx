@@ -1,5 +1,5 @@
 import { Pencil } from "lucide-react";
-import { useState } from "react";
+import { useState, type ReactNode } from "react";
 import { Link } from "react-router";
 
 import { path } from "../../api/client";
@@ -23,7 +23,14 @@ function shown(value: unknown) {
   return ["", "[]", "{}"].includes(text) ? "None" : text;
 }
 
-export function Overview({ run, flow, steering }: { run: Run; flow: FlowRun; steering: Steering }) {
+interface Props {
+  run: Run;
+  flow: FlowRun;
+  steering: Steering;
+  steps: ReactNode;
+}
+
+export function Overview({ run, flow, steering, steps }: Props) {
   const { question, answers } = useExchange(run);
   const [isChanging, setChanging] = useState(false);
   const calls = run.required_action?.submit_tool_outputs.tool_calls;
@@ -49,12 +56,13 @@ export function Overview({ run, flow, steering }: { run: Run; flow: FlowRun; ste
       <Outcome run={run} />
       {flow.exhausted && <Notice tone="warning">The run spent its budget of {flow.exhausted}.</Notice>}
       <hr />
+      {steps}
       <Group title="Spent">
         <Facts
           facts={[
             ["Executions", `${number(spent.executions)} of ${number(budget.executions)}`],
             ["Tokens", `${number(spent.tokens)} of ${number(budget.tokens)}`],
-            ["Time", `${duration(spent.seconds)} of ${duration(budget.seconds)}`],
+            ["Time", `${duration(spent.seconds)} of ${number(budget.seconds)} s`],
           ]}
         />
       </Group>

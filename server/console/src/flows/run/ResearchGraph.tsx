@@ -119,7 +119,7 @@ function CardView({ card, left, width, top, height, isLive, isSelected, onSelect
     <button
       className={clsx("research-card", card.kind, {
         selected: isSelected,
-        unread: card.isUnread,
+        aside: card.aside,
         busy: isBusy,
       })}
       data-tone={isBusy ? "info" : hasFailed ? "danger" : kind.tone}
@@ -136,9 +136,7 @@ function CardView({ card, left, width, top, height, isLive, isSelected, onSelect
   );
 }
 
-function noteOf({ kind, note, isUnread, entries }: Card, hasFailed: boolean) {
+function noteOf({ kind, note, aside, entries }: Card, hasFailed: boolean) {
   const isEdited = kind !== "source" && entries.some(({ origin }) => origin === "edited");
-  return [note, isUnread && "not read", hasFailed && "failed", isEdited && "edited"]
-    .filter(Boolean)
-    .join(" · ");
+  return [note, aside, hasFailed && "failed", isEdited && "edited"].filter(Boolean).join(" · ");
 }

@@ -60,12 +60,12 @@ function Controls({ run, flow, steering }: { run: Run; flow: FlowRun; steering: 
   return (
     <>
       <Button variant={isActive(run) ? "quiet" : undefined} icon={Save} onPress={() => open("save")}>
-        Save as a flow
+        <span className="wide-only">Save as a flow</span>
       </Button>
       {isActive(run) && (
         <>
           <Button variant="quiet" icon={CircleStop} onPress={() => open("cancel")}>
-            Cancel run
+            <span className="wide-only">Cancel run</span>
           </Button>
           {isPaused && (
             <Button icon={FilePlus2} onPress={() => open("source")}>

@@ -14,8 +14,8 @@ export interface Card {
   from: Card[];
   source?: Source;
   note?: string;
-  /** A search result that nothing has opened. */
-  isUnread?: boolean;
+  /** Why a search result led to nothing. */
+  aside?: "not read" | "seen before";
 }
 
 export interface Round {
@@ -38,22 +38,32 @@ class Gathering implements Round {
   decision?: Card;
   private known = new Map<string, Card>();
 
-  constructor(private number: number) {}
+  /** `earlier` has the pages and passages that the rounds before found. */
+  constructor(
+    private number: number,
+    private earlier: ReadonlySet<string>,
+  ) {}
+
+  readonly results = new Set<string>();
 
   query(entry: TraceEntry, text: string) {
     const query = this.card(this.queries, "query", text, text);
     query.entries.push(entry);
     for (const found of sourcesIn(entry.output)) {
+      const isFirst = !this.known.has(`source ${keyOf(found)}`);
       const source = this.source(found, entry);
+      const result = found.url ?? found.text ?? "";
+      this.results.add(result);
       if (!source.from.includes(query)) source.from.push(query);
-      source.isUnread ??= !!found.url;
+      const aside = this.earlier.has(result) ? "seen before" : found.url ? "not read" : undefined;
+      if (isFirst || !aside) source.aside = aside;
     }
   }
 
   page(entry: TraceEntry, url: string) {
     const source = this.source({ url });
     source.entries.unshift(entry);
-    source.isUnread = false;
+    source.aside = undefined;
     const [page] = sourcesIn(entry.output);
     if (!page) return;
     Object.assign(source, { source: page, text: page.title ?? source.text });
@@ -72,7 +82,7 @@ class Gathering implements Round {
   found(entry: TraceEntry) {
     sourcesIn(entry.output).forEach((finding, at) => {
       const card = this.card(this.findings, "finding", `${entry.id} ${at}`, finding.text ?? "");
-      const from = keyOf(finding) ? [Object.assign(this.source(finding), { isUnread: false })] : [];
+      const from = keyOf(finding) ? [Object.assign(this.source(finding), { aside: undefined })] : [];
       Object.assign(card, { source: finding, entries: [entry], from });
     });
   }
@@ -108,22 +118,38 @@ function reasonOf({ output, status }: TraceEntry) {
   return typeof output === "string" ? output : JSON.stringify(output ?? "");
 }
 
-const isEmpty = ({ queries, sources, findings, decision }: Round) =>
-  !(queries.length + sources.length + findings.length) && !decision;
+export const cardsIn = ({ queries, sources, findings, decision }: Round) => [
+  ...queries,
+  ...sources,
+  ...findings,
+  ...(decision ? [decision] : []),
+];
+
+const isEmpty = (round: Round) => !cardsIn(round).length;
+
+/** The executions that stand. Where a list was edited as a whole, its items follow suit. */
+function* standing(entries: TraceEntry[], run: Run) {
+  const edited = new Map(entries.flatMap((entry) => (entry.origin === "edited" ? [[entry.id, entry]] : [])));
+  for (const entry of entries) {
+    if (["cancelled", "skipped"].includes(entry.status)) continue;
+    const shows = nodeAt(run, entry.id)?.shows;
+    const list = entry.index === null ? undefined : edited.get(entry.parent_id ?? "");
+    if (entry.type === "each" ? shows && edited.has(entry.id) : !list) yield { entry, shows };
+    else if (list && !shows) yield { entry: { ...entry, output: fieldOf(list.output, String(entry.index)) } };
+  }
+}
 
 /** `entries` are in the order in which they began. */
 export function roundsOf(entries: TraceEntry[], run: Run): Round[] {
-  // A list that was edited as a whole stands in for its items.
-  const replaced = new Set(entries.flatMap(({ id, origin }) => (origin === "edited" ? id : [])));
   const rounds: Gathering[] = [];
-  let round = new Gathering(0);
-  for (const entry of entries) {
-    if (["cancelled", "skipped"].includes(entry.status) || replaced.has(entry.parent_id ?? "")) continue;
-    if (entry.type === "each" && !replaced.has(entry.id)) continue;
-    gather(round, entry, nodeAt(run, entry.id)?.shows);
+  const seen = new Set<string>();
+  let round = new Gathering(0, seen);
+  for (const { entry, shows } of standing(entries, run)) {
+    gather(round, entry, shows);
     if (entry.type === "loop" && !isEmpty(round)) {
       round.decide(entry);
-      round = new Gathering(rounds.push(round));
+      for (const result of round.results) seen.add(result);
+      round = new Gathering(rounds.push(round), seen);
     }
   }
   for (const added of run.added) {
@@ -131,7 +157,7 @@ export function roundsOf(entries: TraceEntry[], run: Run): Round[] {
     const reader = rounds.find(({ sources }) =>
       sources.some(({ source }) => source && keyOf(source) === key),
     );
-    Object.assign((reader ?? round).source(added), { source: added, note: "Added by you", isUnread: false });
+    Object.assign((reader ?? round).source(added), { source: added, note: "Added by you", aside: undefined });
   }
   return isEmpty(round) ? rounds : [...rounds, round];
 }

@@ -1,6 +1,6 @@
 /** Rounds from top to bottom, each in three columns. Across, units are per cent; down, pixels. */
 
-import type { Card, Round } from "./research";
+import { cardsIn, type Card, type Round } from "./research";
 
 export interface Placed {
   card: Card;
@@ -73,12 +73,8 @@ export function laidOut(rounds: Round[]) {
     for (const finding of findings) link(finding, decision, (a, b) => down(right(a), 1, a, b));
     for (const query of queries) link(rounds[at - 1]?.decision, query, (a, b) => down(a.left, -1, a, b));
   });
-  // In the order of reading, which the Tab key follows.
-  const cards = rounds.flatMap(({ queries, sources, findings, decision }) =>
-    [...queries, ...sources, ...findings, ...(decision ? [decision] : [])].flatMap(
-      (card) => places.get(card) ?? [],
-    ),
-  );
+  // Column by column, which is the order of the Tab key.
+  const cards = rounds.flatMap(cardsIn).flatMap((card) => places.get(card) ?? []);
   return { cards, links, height: end };
 }
 
