@@ -133,11 +133,10 @@ class Researcher:
         if "queries" in fields:
             return says(json.dumps({"queries": self._rounds.pop(0)}))
         if "note" in fields:
-            return says(json.dumps({"note": facts, "helps": bool(facts)}))
+            return says(json.dumps({"note": facts[:400]}))
         if "done" in fields:
-            return says(
-                *filter(None, [self._gate]), json.dumps({"missing": "more", "done": not self._rounds})
-            )
+            review = {"missing": "more" if self._rounds else "", "done": not self._rounds}
+            return says(*filter(None, [self._gate]), json.dumps(review))
         return says(facts)
 
 
@@ -169,11 +168,34 @@ def test_research_hops_and_takes_a_source_while_paused(server, model, site, libr
         "Kestrel ferry",
         "Orla Venn born",
     ]
-    read = [e["input"]["sources"][0]["text"] for e in trace if (e["name"], e["type"]) == ("read", "prompt")]
-    assert len(read) == len(set(read))
+    read = [e["output"]["text"] for e in trace if (e["name"], e["type"]) == ("findings", "template")]
+    assert len(read) == len(set(read)) == 4
     assert [e["output"]["again"] for e in trace if e["type"] == "loop"] == [True, False]
     assert site.queries == []
     assert ok(talk.post(run, "save"))["inputs"]["web"]["default"] is False
+
+
+def test_research_quotes_what_it_noted_in_a_long_page(server, model, site):
+    filler = " ".join(f"Line {number} is about nothing." for number in range(100))
+    site.pages, site.results = {"a": f"{filler} The kettle is green. {filler}"}, {"one": [f"{site.url}/a"]}
+    Researcher(model, ["one"])
+    talk = Flowing(server, "flow_research")
+
+    (finding,) = talk.trace(talk.run())["findings@1"]["output"]
+
+    assert "The kettle is green." in finding["text"]
+    assert len(finding["text"]) <= 500
+
+
+def test_research_follows_a_finding_when_its_model_repeats_itself(server, model, site, library):
+    resources, files = library
+    Researcher(model, ["Kestrel ferry"], ["Kestrel ferry"])
+    talk = Flowing(server, "flow_research", "Where was she born?", tool_resources=resources)
+
+    talk.answer()
+
+    assert set(cited(talk)) == set(files[:2])
+    assert site.queries == ["Kestrel ferry"]
 
 
 def test_a_source_added_after_the_answer_is_written_still_counts(server, model):
