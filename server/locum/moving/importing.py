@@ -77,6 +77,7 @@ class Import:
                         await writer.write(kind, advance)
                 for table in rows.TABLES:
                     await self._write_rows(table)
+                await writer.touch_threads()
 
     async def _read(self, paths: Sequence[Path]) -> dict[Path, int]:
         """Returns each path's number as a source."""
@@ -111,6 +112,8 @@ class Import:
             self._contents[found.value["id"]] = path
             await staging.take(staging.new_source(str(path)), found, OLDEST_FIRST)
         await staging.flush()
+        used = {*read, *self._contents.values()}
+        self.tally.unused_paths = [path for path in paths if path not in used]
 
     async def _write_files(self, advance: Callable[[int], None]) -> None:
         async with self._db.transaction():

@@ -29,6 +29,10 @@ class Extras(Struct, omit_defaults=True):
     batch_ids: list[Id] = []
     resources: ToolResources = ToolResources()
 
+    @property
+    def is_exported(self) -> bool:
+        return self.listed_at is not None
+
 
 Row = dict[str, object]
 

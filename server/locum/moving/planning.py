@@ -13,7 +13,7 @@ import asyncpg
 from locum.moving import kinds
 from locum.moving.kinds import KINDS, Kind
 from locum.moving.ordering import OLDEST_FIRST, STORED, Sighting, Undecided, oldest_first
-from locum.moving.staging import BATCH_ROWS, IMPLIED, WHOLE
+from locum.moving.staging import BATCH_ROWS, IMPLIED, IMPLIED_CHAIN, WHOLE
 
 _SECONDS = 2**32
 _SECOND_BITS = 30
@@ -27,7 +27,7 @@ LISTED_AT = f"CASE WHEN t.seq < 0 THEN (t.seq >> {_SECOND_BITS}) + {_SECONDS} EL
 _IMPLY_THREADS = f"""
     INSERT INTO arrivals
         (number, chain, second, source, line, direction, quality, kind, id, list, scope, body)
-    SELECT -min(number), -2, min(second), min(source), 0, 0, {IMPLIED}, $1, list, '', '',
+    SELECT -min(number), {IMPLIED_CHAIN}, min(second), min(source), 0, 0, {IMPLIED}, $1, list, '', '',
         convert_to(json_build_object(
             'value', json_build_object(
                 'id', list, 'created_at', min(second),
@@ -161,8 +161,7 @@ async def _ties(
 def _sightings(kind: Kind) -> str:
     """Of the seconds that gain objects, and of the stored objects that must be renumbered for them.
 
-    A chain's direction comes from its own times, or else from the other chains of its list if they agree,
-    or else from whether the list's last page holds its oldest or its newest objects.
+    A chain's direction comes from its own times, or else from the other chains of its list if they agree.
     """
     stored_list = f"t.{kind.parent_field}" if kind.parent else "''"
     in_scope = f"{stored_list} = scope"
@@ -193,10 +192,6 @@ def _sightings(kind: Kind) -> str:
         directed AS (
             SELECT *, coalesce(
                 own, nullif(declared, 0), nullif((min(own) OVER list + max(own) OVER list) / 2, 0),
-                nullif(sign(
-                    2 * avg(second) FILTER (WHERE is_last) OVER list
-                    - min(second) OVER list - max(second) OVER list
-                ), 0),
                 $4::integer
             )::integer AS direction
             FROM chains WINDOW list AS (PARTITION BY list)

@@ -17,6 +17,8 @@ _WINDOW = 2**18
 _MAX_WRAPPING = 16
 # Files that were joined with `cat` keep their byte order marks.
 _SPACE = re.compile(r"[\s\ufeff]*")
+# What `json.dump` makes of the SDK's `model_dump_json()`: a string with records or a page in it.
+_DUMPED = re.compile(r'\s*[{\[].*"(created_at|data)"', re.DOTALL)
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -107,8 +109,7 @@ class _Reader:
             yield Found(line, record, chain)
         elif token == "{":
             yield from self._object(chain, depth, is_expected=is_expected)
-        elif isinstance(value := self._whole(), str) and is_expected and value.lstrip()[:1] in ("{", "["):
-            # What `json.dump` makes of the SDK's `model_dump_json()`.
+        elif isinstance(value := self._whole(), str) and _DUMPED.match(value):
             for event in _Reader(io.StringIO(value), self._fields).documents(chain, depth + 1):
                 yield event if isinstance(event, LastPage) else event._replace(line=line)
         elif is_expected:
@@ -148,7 +149,7 @@ class _Reader:
                 if key == "data" and token == "[":
                     has_content = True
                     yield from self._array(page, depth, is_expected=True)
-                elif key in self._fields or token not in ("{", "["):
+                elif key in self._fields or token not in ("{", "[", '"'):
                     record[key] = self._whole()
                 else:
                     for event in self._value(chain, depth + 1, is_expected=False):

@@ -55,6 +55,10 @@ async def summary(db: asyncpg.Connection, project: int, job: Import, *, is_dry: 
             missing and missing[0][1],
             f"Files and stores that are named but missing ({_some(r[0] for r in missing)})",
         ),
+        (
+            len(tally.unused_paths),
+            f"Files that were passed over ({_some(path.name for path in tally.unused_paths)})",
+        ),
         (tally.to_index, "Files that the server indexes in the background, once it runs"),
     ]
     return [

@@ -101,6 +101,8 @@ async def run_import(
 async def run_export(settings: Settings, folder: Path, project: str) -> None:
     async with _connected(settings, project) as (db, project_id):
         counts = await export(db, project_id, folder)
+    if not counts:
+        click.echo(f"The project '{project}' is empty. Is LOCUM_DATA_DIR or LOCUM_DATABASE_URL right?")
     for name, count in counts.items():
         click.echo(f"{report.PLURALS[name]:<16}{count:>12,}")
     click.echo(f"Exported to {folder}. Tools' credentials, keys and usage are left out.")

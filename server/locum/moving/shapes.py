@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from typing import Any, get_args
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from locum.api.parsing import explain, without_nulls
+from locum.domain.assistants import Extension
 from locum.domain.errors import LocumError, RequestError, RunErrorCode
+from locum.domain.ids import now
 from locum.domain.runs import MessageCreation
 from locum.domain.server_tools import check_no_secrets
 from locum.domain.threads import ImageFilePart, MessageIncomplete
@@ -145,12 +147,18 @@ def _check(kind: Kind, value: Any, extras: Extras) -> None:
     if kind is kinds.FILE and not _ID.fullmatch(value.purpose):
         raise BadRecord("Its 'purpose' is not one that a file can have.")
     if extension := getattr(value, "locum", None):
-        try:
-            check_no_secrets(extension.tools or (), "locum.tools")
-        except RequestError:
-            raise BadRecord(
-                "Its 'locum.tools' holds a credential. Import it without, then update it."
-            ) from None
+        _check_extension(extension)
+
+
+def _check_extension(extension: Extension) -> None:
+    try:
+        extension.over(UNSET)
+    except RequestError as refusal:
+        raise BadRecord(str(refusal)) from None
+    try:
+        check_no_secrets(extension.tools or (), "locum.tools")
+    except RequestError:
+        raise BadRecord("Its 'locum.tools' holds a credential. Import it without, then update it.") from None
 
 
 def _end(kind: Kind, value: Any) -> bool:
@@ -246,9 +254,10 @@ def _step(data: Json) -> Json:
 
 def _store(data: Json) -> Json:
     if not data.get("name") and data.get("expires_after") == msgspec.to_builtins(THREAD_STORE_EXPIRY):
-        # A thread's store. Once it expired, every run of the thread would fail.
+        # A thread's store. Once it expired, every run of the thread would fail. And retention must not
+        # take it before a later import brings the thread.
         del data["expires_after"]
-        data |= {"status": "completed", EXTRAS: {"is_automatic": True}}
+        data |= {"status": "completed", "last_active_at": now(), EXTRAS: {"is_automatic": True}}
     counted = {"usage_bytes": 0, "file_counts": {}, "expires_at": None}
     return {"status": "completed", "last_active_at": data.get("created_at")} | data | counted
 

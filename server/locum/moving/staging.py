@@ -19,7 +19,7 @@ BATCH_ROWS = 2000
 BATCH_BYTES = 4 * 2**20
 # Of several copies of an object, the best is imported.
 IMPLIED, UNFINISHED, WHOLE = range(3)
-_IMPLIED_CHAIN = -2
+IMPLIED_CHAIN = -2
 
 _CREATE = """
     CREATE TEMPORARY TABLE arrivals (
@@ -135,7 +135,7 @@ def _arrival(at: Arrival, record: Record) -> Arrival:
     parent = getattr(value, kind.parent_field) if kind.parent else ""
     return at._replace(
         second=value.created_at if listed_at is None else listed_at,
-        direction=at.direction if listed_at is None else OLDEST_FIRST,
+        direction=OLDEST_FIRST if saved.extras.is_exported else at.direction,
         quality=UNFINISHED if saved.was_cut_short or saved.extras.is_stand_in else WHOLE,
         kind=kind.name,
         id=value.id,
@@ -157,7 +157,7 @@ def _implied_store_files(at: Arrival, record: Record) -> list[Arrival]:
             file_id, 0, value.created_at, shapes.store_id_for(owner), "completed", None, chunking, {}
         )
         arrival = _arrival(at, Record(kinds.STORE_FILE, Saved(file, Extras())))
-        arrivals.append(arrival._replace(chain=_IMPLIED_CHAIN, quality=IMPLIED, link=owner))
+        arrivals.append(arrival._replace(chain=IMPLIED_CHAIN, quality=IMPLIED, link=owner))
     return arrivals
 
 

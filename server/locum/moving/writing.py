@@ -3,13 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import asyncpg
 from msgspec.structs import replace
 
 from locum.domain.errors import NotFound
 from locum.domain.ids import now
-from locum.domain.tools import SearchResources
+from locum.domain.tools import (
+    MAX_CODE_FILES,
+    CodeResources,
+    NamedCodeInterpreter,
+    SearchResources,
+    ToolResources,
+)
 from locum.domain.vector_stores import StoreSettings
 from locum.moving import kinds
 from locum.moving.kinds import Kind, Row
@@ -23,6 +30,10 @@ _NEW = """
     FROM chosen c JOIN arrivals USING (number)
     LEFT JOIN places p ON (p.kind, p.id, p.list) = (c.kind, c.id, c.list)
     WHERE c.kind = $1 AND is_new ORDER BY c.list, seq
+"""
+_TOUCH_THREADS = """
+    UPDATE threads SET active_at = $2 WHERE project_id = $1 AND coalesce(active_at, 0) < $2
+        AND id IN (SELECT coalesce(nullif(scope, ''), id) FROM chosen WHERE is_new)
 """
 _DAY = 86_400
 
@@ -45,6 +56,7 @@ class Tally:
     revived_stores: int = 0
     expired_files: int = 0
     to_index: int = 0
+    unused_paths: list[Path] = field(default_factory=list)
     models: set[str] = field(default_factory=set)
 
 
@@ -68,6 +80,12 @@ async def renumber(tx: asyncpg.Connection, project: int, kind: Kind) -> None:
     await tx.execute(query, project, kind.name)
 
 
+def _with_code_files(resources: ToolResources, added: Sequence[str]) -> ToolResources:
+    """Of too many, the last ones stay."""
+    ids = list(dict.fromkeys([*resources.code_file_ids, *added]))[-MAX_CODE_FILES:]
+    return replace(resources, code_interpreter=CodeResources(ids)) if ids else resources
+
+
 class Writer:
     """Everything but files, inside one transaction."""
 
@@ -75,6 +93,8 @@ class Writer:
         self._tx = tx
         self._project = project
         self._tally = tally
+        self._began = now()
+        self._threads_given_files: set[str] = set()
 
     async def write(self, kind: Kind, advance: Callable[[int], None]) -> None:
         await self._refuse_orphans(kind)
@@ -84,6 +104,7 @@ class Writer:
             kinds.STORE.name: self._stores,
             kinds.THREAD.name: self._threads,
             kinds.STORE_FILE.name: self._store_files,
+            kinds.MESSAGE.name: self._messages,
         }.get(kind.name)
         async for batch in new_objects(self._tx, kind):
             if store:
@@ -91,6 +112,10 @@ class Writer:
             else:
                 await self._insert(kind, batch)
             advance(len(batch))
+
+    async def touch_threads(self) -> None:
+        """Or else retention could take at once what was added to a thread that had long been idle."""
+        await self._tx.execute(_TOUCH_THREADS, self._project, self._began)
 
     async def _refuse_orphans(self, kind: Kind) -> None:
         if kind.parent:
@@ -153,18 +178,35 @@ class Writer:
         stand_ins = {row["id"] for row in await self._tx.fetch(query, self._project, ids)}
         fresh = [new for new in batch if new.saved.value.id not in stand_ins]
         # Or else retention would take an old thread as soon as it arrives.
-        await self._insert(kinds.THREAD, fresh, [{"active_at": now()}] * len(fresh))
+        await self._insert(kinds.THREAD, fresh, [{"active_at": self._began}] * len(fresh))
         self._tally.stand_ins += sum(new.is_implied for new in fresh)
         for saved in (new.saved.value for new in batch if new.saved.value.id in stand_ins):
             current = await threads.table.get(self._tx, self._project, saved.id, lock=True)
+            resources = saved.tool_resources.replacing(current.tool_resources)
             values = {
                 "is_stand_in": False,
                 "created_at": saved.created_at,
                 "metadata": saved.metadata | current.metadata,
-                "tool_resources": saved.tool_resources.replacing(current.tool_resources),
+                "tool_resources": _with_code_files(resources, saved.tool_resources.code_file_ids),
             }
             await threads.table.update(self._tx, self._project, saved.id, values)
             self._tally.added[kinds.THREAD.name] += 1
+
+    async def _messages(self, batch: list[New]) -> None:
+        """A thread that was saved without files for its code gets those that the user attached."""
+        await self._insert(kinds.MESSAGE, batch)
+        attached = defaultdict(list)
+        for message in (new.saved.value for new in batch if not new.saved.extras.is_exported):
+            for each in message.attachments if message.role == "user" else ():
+                if NamedCodeInterpreter() in each.tools:
+                    attached[message.thread_id].append(each.file_id)
+        tx, project = self._tx, self._project
+        for thread_id, ids in attached.items():
+            resources = (await threads.table.get(tx, project, thread_id, lock=True)).tool_resources
+            if not resources.code_file_ids or thread_id in self._threads_given_files:
+                self._threads_given_files.add(thread_id)
+                values = {"tool_resources": _with_code_files(resources, ids)}
+                await threads.table.update(tx, project, thread_id, values)
 
     async def _store_files(self, batch: list[New]) -> None:
         by_store = defaultdict(list)

@@ -1,15 +1,20 @@
-"""Fills an empty cache with `locum setup`, then uses every part without a network. It takes minutes, so run
-it by name: `make test ARGS=server/tests/moving/proof_offline.py`."""
+"""Fills an empty cache with `locum setup`, then uses every part without a network. It takes minutes, so it
+runs under `make test-offline`."""
 
 import select
 import socket
+import subprocess
 
 import pytest
 
 from tests.files.scenes import filled, found
-from tests.moving.scenes import locum
 from tests.support.conversation import Conversation
-from tests.support.server import running_server
+from tests.support.server import COMMAND, environment, running_server
+
+
+def locum(*arguments, **settings):
+    """In a process of its own, which has loaded nothing yet."""
+    return subprocess.check_output([*COMMAND, *map(str, arguments)], env=environment(**settings), text=True)
 
 
 @pytest.mark.timeout(1800)

@@ -3,17 +3,19 @@
 import asyncio
 import io
 import json
-import subprocess
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
+from unittest.mock import patch
 
 import asyncpg
 from anyio.from_thread import start_blocking_portal
+from click.testing import CliRunner
 
+from locum.cli import main
 from locum.moving.running import run_export, run_import
 from locum.settings import Settings
 from tests.support.conversation import Conversation
-from tests.support.server import COMMAND, environment
+from tests.support.server import environment
 
 LONG_AGO = 1_700_000_000
 THREAD = "thread_old"
@@ -102,11 +104,11 @@ class Movable(Conversation):
 
 
 def locum(*arguments, status=0, **settings):
-    """Runs the real command, and returns what it printed."""
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    run = subprocess.run([*COMMAND, *map(str, arguments)], env=environment(**settings), text=True, **pipes)
-    assert (run.returncode, "Traceback" in run.stdout) == (status, False), run.stdout
-    return run.stdout
+    """Runs the command in this process, and returns what it printed."""
+    with patch.dict("os.environ", environment(**settings), clear=True), patch("locum.serving.logs.configure"):
+        result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.stdout
 
 
 def saved(kind, id, second, **fields):

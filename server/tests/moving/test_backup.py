@@ -38,8 +38,43 @@ def old(tmp_path_factory, shared_model, embeddings):
     return old
 
 
-def goes_on_where_it_was(old, **settings):
-    with running_server(**old.settings, **settings) as server:
+def backed_up(path, data):
+    asyncio.run(back_up(Settings(data_dir=str(data)), path))
+    return path
+
+
+@pytest.fixture(scope="module")
+def replaced(old, tmp_path_factory):
+    """A data folder whose broken database has been replaced by the backup."""
+    data = tmp_path_factory.mktemp("data")
+    (data / "postgres/data").mkdir(parents=True)
+    (data / "postgres/data/PG_VERSION").write_text("broken")
+    (data / "secret-key").write_text("another")
+    with pytest.raises(SetupError, match=r"already has other data \(postgres, secret-key\).*--replace"):
+        restored(old.backup, data_dir=data)
+    assert "What was there is now in" in locum("restore", old.backup, "--replace", data_dir=data)
+    return data
+
+
+def test_a_restore_sets_aside_what_it_replaces_even_if_that_is_broken(old, replaced):
+    (aside,) = replaced.glob("replaced-*")
+    assert (aside / "postgres/data/PG_VERSION").read_text() == "broken"
+    assert [(each / "secret-key").read_text() for each in (aside, replaced)] == ["another", old.secret]
+    assert [path.stat().st_mode & 0o777 for path in (old.backup, replaced / "secret-key")] == [0o600] * 2
+
+
+def test_a_run_goes_on_after_a_restore_and_a_move_to_a_postgres_of_ones_own(old, replaced, cluster, tmp_path):
+    cold = backed_up(tmp_path / "cold.zip", replaced)
+    url = cluster.empty_database()
+    cluster.fetch(url, "CREATE EXTENSION vector")
+    cluster.fetch(url, "CREATE ROLE tenant LOGIN")
+    cluster.fetch(url, "GRANT ALL ON SCHEMA public TO tenant")
+    own = {"database_url": url.replace("locum@", "tenant:se%40cret@"), "data_dir": tmp_path}
+    assert "Set LOCUM_SECRET_KEY" in restored(cold, **own)
+    assert (tmp_path / "secret-key").read_text() == old.secret
+    with pytest.raises(SetupError, match="never replaces"):
+        restored(cold, replace=True, **own)
+    with running_server(**old.settings, **own) as server:
         assert server.key == old.key
         assert found(server.client, old.store_id, "cake") == [old.file_id]
         old.talk.move_to(server.client)
@@ -47,49 +82,12 @@ def goes_on_where_it_was(old, **settings):
         assert old.talk.texts() == ["Weather? \0", "The tool said: Rain"]
 
 
-def test_a_restore_sets_aside_what_it_replaces_even_if_that_is_broken(old, tmp_path):
-    data = tmp_path / "data"
-    (data / "postgres/data").mkdir(parents=True)
-    (data / "postgres/data/PG_VERSION").write_text("broken")
-    (data / "secret-key").write_text("another")
-    with pytest.raises(SetupError, match=r"already has other data \(postgres, secret-key\).*--replace"):
-        restored(old.backup, data_dir=data)
-    assert "What was there is now in" in locum("restore", old.backup, "--replace", data_dir=data)
-    (aside,) = data.glob("replaced-*")
-    assert (aside / "postgres/data/PG_VERSION").read_text() == "broken"
-    assert [(each / "secret-key").read_text() for each in (aside, data)] == ["another", old.secret]
-    assert [path.stat().st_mode & 0o777 for path in (old.backup, data / "secret-key")] == [0o600] * 2
-    goes_on_where_it_was(old, data_dir=data)
-
-
-def test_it_is_the_way_to_a_postgres_of_ones_own(old, cluster, tmp_path):
-    url = cluster.empty_database()
-    cluster.fetch(url, "CREATE EXTENSION vector")
-    cluster.fetch(url, "CREATE ROLE tenant LOGIN")
-    cluster.fetch(url, "GRANT ALL ON SCHEMA public TO tenant")
-    url = url.replace("locum@", "tenant:se%40cret@")
-    assert "Set LOCUM_SECRET_KEY" in restored(old.backup, database_url=url, data_dir=tmp_path)
-    assert (tmp_path / "secret-key").read_text() == old.secret
-    with pytest.raises(SetupError, match="never replaces"):
-        restored(old.backup, replace=True, database_url=url, data_dir=tmp_path)
-    goes_on_where_it_was(old, database_url=url, data_dir=tmp_path)
-
-
-def test_a_backup_needs_no_server_and_overwrites_nothing(old, tmp_path):
-    def backed_up(path, data):
-        asyncio.run(back_up(Settings(data_dir=str(data)), path))
-
-    backed_up(tmp_path / "cold.zip", old.data)
-    with zipfile.ZipFile(tmp_path / "cold.zip") as archive:
-        assert (archive.read("secret-key").decode(), archive.read("database.dump")[:5]) == (
-            old.secret,
-            b"PGDMP",
-        )
+def test_a_backup_overwrites_nothing_and_needs_a_database(old, tmp_path):
     with pytest.raises(SetupError, match="exists already"):
-        backed_up(tmp_path / "cold.zip", old.data)
+        backed_up(old.backup, old.data)
     with pytest.raises(SetupError, match="There is no database"):
         backed_up(tmp_path / "empty.zip", tmp_path / "mistyped")
-    assert [path.name for path in tmp_path.iterdir()] == ["cold.zip"]
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_damaged_backup_changes_nothing(old, cluster, tmp_path):

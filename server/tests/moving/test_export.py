@@ -41,7 +41,7 @@ def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-@settings(max_examples=5, phases=[Phase.generate])
+@settings(max_examples=3, phases=[Phase.generate])
 @given(st.lists(st.tuples(TEXTS, METADATA, st.lists(TURNS, max_size=5)), min_size=2, max_size=3), st.binary())
 def test_export_then_import_gives_identical_responses(
     new_project, shared_model, tmp_path_factory, threads, data

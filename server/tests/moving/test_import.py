@@ -57,13 +57,11 @@ def test_a_new_run_sees_the_old_conversation(project, model, tmp_path):
         (each["role"], text_of(each)) for each in model.requests[-1]["messages"] if each["role"] != "system"
     ]
     assert shown == [
-        *(
-            ("user", "Weather?"),
-            ("assistant", ""),
-            ("tool", "Rain"),
-            ("assistant", "It rains."),
-            ("user", "Thanks"),
-        )
+        ("user", "Weather?"),
+        ("assistant", ""),
+        ("tool", "Rain"),
+        ("assistant", "It rains."),
+        ("user", "Thanks"),
     ]
 
 
@@ -165,6 +163,7 @@ def test_each_bad_record_is_named_by_file_and_line_and_the_rest_goes_in(project,
         (file("b", "short.txt", 1), "It has 17 bytes, but"),
         (saved("vector_store.file", "file-a", 0, vector_store_id="vs_1"), "vs_1 has not been imported"),
         (saved("assistant", "asst_1", 0, model="m", locum=secret), "holds a credential"),
+        (saved("assistant", "asst_2", 0, model="m", locum={"flow_id": "flow_1"}), "the architecture 'flow'"),
     ]
     path = write(tmp_path / "mixed.jsonl", *(record for record, _ in cases), message("a", 0))
     path.write_bytes(
@@ -221,20 +220,23 @@ def test_a_killed_import_leaves_no_half_and_can_be_repeated(project, tmp_path):
     assert [row["id"] for row in kept] == [f"msg_{at}" for at in range(count)]
 
 
-def test_files_and_stores_are_copied_from_a_live_server(project, start_server, embeddings):
-    source = start_server(**embeddings.settings())
+def test_files_and_stores_are_copied_from_a_live_server(project, new_project):
+    def with_key(**options):
+        key = source.server.http.post("/locum/keys", json={"project": source.name, **options}).json()
+        return source.server.url, key["secret"]
+
+    source = new_project()
     contents = [CAKE, b"tea " * 10, b"", os.urandom(3 * 2**20)]
     ids = [source.client.files.create(file=("a.txt", each), purpose="assistants").id for each in contents]
     store = settled(source.client, source.client.vector_stores.create(name="Kitchen", file_ids=ids[:2]).id)
     with pytest.raises(SetupError, match="Incorrect API key"):
-        project.take_in(source=(source.url, "wrong"))
-    member = source.http.post("/locum/keys", json={}).json()["secret"]
-    assert project.take_in(source=(source.url, member), is_clean=False).count("Not allowed to download") == 4
+        project.take_in(source=(source.server.url, "wrong"))
+    assert project.take_in(source=with_key(), is_clean=False).count("Not allowed to download") == 4
 
-    project.take_in(source=(source.url, source.key))
+    project.take_in(source=with_key(may_inspect=True))
     assert settled(project.client, store.id).to_dict() == store.to_dict()
     for path in ("/files", f"/vector_stores/{store.id}/files"):
-        assert project.get(path) == source.http.get(path).json()
+        assert project.get(path) == source.get(path)
     assert [project.client.files.content(each).content for each in ids] == contents
     assert found(project.client, store.id, "cake")[0] == ids[0]
 

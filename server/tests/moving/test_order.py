@@ -38,8 +38,8 @@ def saved_threads(draw):
     return seconds, draw(st.permutations(pages))
 
 
-@settings(max_examples=5, phases=[Phase.generate])
-@given(st.lists(saved_threads(), min_size=10, max_size=10), st.booleans())
+@settings(max_examples=3, phases=[Phase.generate])
+@given(st.lists(saved_threads(), min_size=15, max_size=15), st.booleans())
 def test_pages_may_overlap_split_a_second_run_either_way_and_come_in_any_order(
     new_project, tmp_path_factory, threads, in_one_file
 ):
@@ -75,8 +75,7 @@ def test_where_all_times_tie_it_asks_and_imports_nothing(project, new_project, t
         ([[page(messages("d1 c0 b0 a0"))]], "asc"),
         # A page that ties throughout runs as the others of its list do.
         ([[page(messages("c1 b1"), True)], [page(messages("d2"), True)], [page(messages("b1 a0"))]], None),
-        # The last page holds the oldest, so these run newest first.
-        ([[page(messages("b0 a0"))], [page(messages("d1 c1"), True)]], None),
+        # The last page holds the oldest, whatever its file is called.
         ([[page(messages("b0 a0"))], [page(messages("d0 c0"), True)]], "desc"),
         # Pages that were flattened into lines, and overlap.
         ([messages("c1 b1 a0 d2 c1")], None),

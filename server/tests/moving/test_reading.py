@@ -43,6 +43,7 @@ def lines(*values, **options):
         [{"thread_old": {"first": A, "messages": [B, C]}, "note": "mine"}],
         [{"event": "thread.message.completed", "data": each} for each in (A, B, C)],
         [[json.dumps(A), json.dumps(page([B, C]))]],
+        [{"first": json.dumps(A), "messages": [json.dumps(B), json.dumps(C)], "note": "[mine]"}],
     ],
 )
 def test_objects_are_found_however_they_are_wrapped(values, indent):

@@ -6,9 +6,8 @@ from locum.services.retention import Retention
 from locum.services.vector_stores import VectorStores
 from locum.store.database import Database
 from tests.files.scenes import settled, upload
-from tests.moving.scenes import THREAD, message, write
+from tests.moving.scenes import THREAD, message, saved, write
 from tests.support.conversation import WEATHER, Conversation, eventually
-from tests.support.server import running_server
 
 TIMES = {
     "threads": ("created_at", "active_at"),
@@ -79,6 +78,16 @@ def test_only_idle_threads_go(project, new_project, tmp_path, monkeypatch):
     assert (project.ids("/threads"), other.ids("/threads")) == ([waiting.id], [elsewhere.id])
 
 
+def test_what_an_import_brings_gets_its_full_days(project, tmp_path):
+    project.take_in(write(tmp_path / "1.json", message("a", 0)))
+    pass_days(project, 40)
+    store = saved("vector_store", "vs_ahead", 0, expires_after={"anchor": "last_active_at", "days": 7})
+    project.take_in(write(tmp_path / "2.json", message("b", 1), store))
+    keep_for(project, 30)
+    sweep(project)
+    assert (project.ids("/threads"), project.ids("/vector_stores")) == ([THREAD], ["vs_ahead"])
+
+
 def test_a_thread_that_is_being_written_to_is_passed_over(project):
     talk = Conversation(project.client, "Hello")
     pass_days(project, 2)
@@ -88,7 +97,7 @@ def test_a_thread_that_is_being_written_to_is_passed_over(project):
         assert project.ids("/threads") == [talk.id]
 
 
-def test_a_server_sweeps_and_takes_only_the_stores_that_were_the_threads_alone(project, model, embeddings):
+def test_a_server_sweeps_and_takes_only_the_stores_that_were_the_threads_alone(project):
     with_store(project)
     _, shared = with_store(project)
     project.post("/assistants", model="gpt-4o", tool_resources=searching(shared))
@@ -96,10 +105,9 @@ def test_a_server_sweeps_and_takes_only_the_stores_that_were_the_threads_alone(p
     project.post("/threads", tool_resources=searching(own))
     pass_days(project, 2)
     keep_for(project, 1)
-    with running_server(
-        database_url=project.settings.database_url, model_url=model.url, **embeddings.settings()
-    ):
-        eventually(lambda: project.ids("/vector_stores") == [shared, own])
+    # Or else the server would wait for the turn of the minute.
+    project.sql("INSERT INTO pgqueuer (priority, status, entrypoint) VALUES (0, 'queued', 'sweep')")
+    eventually(lambda: project.ids("/vector_stores") == [shared, own], 90)
     assert (project.ids("/threads"), len(project.ids("/files"))) == ([], 2)
     assert len(project.sql("SELECT FROM search_indexes WHERE project_id = $1", project.id)) == 2
 

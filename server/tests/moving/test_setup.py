@@ -24,17 +24,17 @@ def test_setup_knows_of_every_download():
     }
 
 
-async def test_a_part_that_fails_is_named_and_the_others_are_still_fetched(model, monkeypatch):
+async def test_a_part_that_fails_is_named_and_the_others_are_still_fetched(model, embeddings, monkeypatch):
     async def unreachable():
         raise SetupError("No network.")
 
     monkeypatch.setattr(setup, "vocabulary_folder", unreachable)
     with pytest.raises(SetupError) as failure:
-        await setup.fetch_everything(Settings(model_url=model.url))
+        await setup.fetch_everything(Settings(model_url=model.url, **embeddings.settings()))
     told = str(failure.value).splitlines()
     assert told[1:4] == [
         "Postgres: ready.",
         "The token vocabulary: failed. No network.",
-        "The embedder: ready.",
+        "The embedder: not needed with these settings.",
     ]
     assert told[-1] == "Ollama and the starter model: not needed with these settings."
