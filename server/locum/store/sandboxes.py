@@ -21,19 +21,25 @@ _BEGIN_CELL_IF_OWNED = f"""
     RETURNING (SELECT last_cell FROM sandboxes WHERE project_id = $1 AND thread_id = $2) AS previous,
         set_config('synchronous_commit', 'off', true)
 """
+# A plain join, if planned while the tables are small, would read all the project's files for each made one.
 _FILES = """
-    SELECT seq, id, filename, NULL AS path, NULL AS replaces, true AS is_current FROM live_files
-    WHERE project_id = $1 AND id = ANY($3 || ARRAY(
-        SELECT json_array_elements_text(tool_resources->'code_interpreter'->'file_ids') FROM threads
-        WHERE project_id = $1 AND id = $2
-    ))
+    WITH named AS MATERIALIZED (
+        SELECT $3::text[] || ARRAY(
+            SELECT json_array_elements_text(tool_resources->'code_interpreter'->'file_ids') FROM threads
+            WHERE project_id = $1 AND id = $2
+        ) AS ids
+    )
+    SELECT array_position((TABLE named), id) AS place, id, filename, NULL AS path, NULL AS replaces,
+        true AS is_current
+    FROM live_files WHERE project_id = $1 AND id = ANY((TABLE named)::text[])
     UNION ALL (
         SELECT DISTINCT ON (path) seq, id, filename, path, replaces, is_current
-        FROM sandbox_files made
-        JOIN live_files file ON (file.project_id, file.id) = (made.project_id, file_id)
-        WHERE thread_id = $2 AND made.project_id = $1 AND path IS NOT NULL ORDER BY path, seq DESC
+        FROM sandbox_files, LATERAL (
+            SELECT seq, id, filename FROM live_files WHERE project_id = $1 AND id = file_id LIMIT 1
+        ) file
+        WHERE thread_id = $2 AND project_id = $1 AND path IS NOT NULL ORDER BY path, seq DESC
     )
-    ORDER BY seq
+    ORDER BY place
 """
 
 
@@ -60,7 +66,7 @@ async def deleted(db: Executor, addresses: Sequence[Address]) -> list[Address]:
 
 
 async def layout(db: Executor, claim: Claim) -> Layout:
-    """From the inputs of the run and the thread that still exist, and the newest file made at each path."""
+    """Inputs come in the order that they were given in, so attaching one renames no other."""
     rows = await db.fetch(_FILES, claim.project, claim.run.thread_id, claim.resources.code_file_ids)
     inputs = [load(row, Input) for row in rows if row["path"] is None]
     return lay_out(inputs, [load(row, MadeFile) for row in rows if row["path"] is not None])

@@ -100,10 +100,11 @@ async def test_a_spreadsheet_becomes_figures(interpreter, project):
         plt.pie([1, 2]); plt.show()
         plt.tight_layout()
         plt.savefig("late.png")
-        bool(plt.imread("late.png").std())
+        plt.plot([3]); plt.close(); plt.savefig("closed.png")
+        [bool(plt.imread(name).std()) for name in ("late.png", "closed.png")]
     """
     scripted = await run(interpreter, claim, code)
-    assert (scripted.logs, len(scripted.images)) == ("True\n", 2)
+    assert (scripted.logs, len(scripted.images)) == ("[True, False]\n", 2)
 
 
 @pytest.mark.skipif(not host_font(), reason="needs the package fonts-wqy-microhei")

@@ -15,11 +15,11 @@ LIST = "import os; sorted(os.listdir())"
 
 
 async def test_inputs_have_their_names_and_their_ids(interpreter, project):
-    first = await project.upload("sales.csv", b"first")
     second = await project.upload("../up/sales.csv", b"second")
+    first = await project.upload("sales.csv", b"first")
     odd = await project.upload("größe\n\x00.txt", b"")
     session = await interpreter.open(
-        await project.claim(run_files=[first], thread_files=[odd, second, first])
+        await project.claim(run_files=[first], thread_files=[second, odd, first])
     )
     assert session.note.splitlines()[1:4] == [
         f"- /mnt/data/sales.csv (also /mnt/data/{first})",

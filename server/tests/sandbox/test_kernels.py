@@ -99,7 +99,7 @@ async def test_a_replaced_owner_stores_nothing(interpreter, project):
         await running
     with pytest.raises(Superseded):
         await session.run("1", print)
-    assert await session.files() == {}
+    assert (await interpreter.open(claim)).made == {}
 
 
 async def test_storing_files_does_not_keep_a_lease_from_being_renewed(interpreter, project):

@@ -30,14 +30,20 @@ class PyplotFinder:
 
 
 def _adapt_showing(pyplot: Any) -> None:
-    save = pyplot.savefig
+    save, close = pyplot.savefig, pyplot.close
 
     @wraps(save)
     def savefig(*arguments: Any, **options: Any) -> None:
         """Showing closes a figure, so saving after that would give a blank page."""
         (shown_last[0].savefig if shown_last and not drawn_figures() else save)(*arguments, **options)
 
-    pyplot.savefig = savefig
+    @wraps(close)
+    def close_and_forget(*arguments: Any, **options: Any) -> None:
+        if drawn_figures():
+            shown_last.clear()
+        close(*arguments, **options)
+
+    pyplot.savefig, pyplot.close = savefig, close_and_forget
     pyplot.show = lambda *_, **__: show_figures()
     pyplot.Figure.show = lambda figure, **_: display(figure)
 
