@@ -82,11 +82,11 @@ export function ResearchGraph({ rounds, isLive, selected, onSelect }: Props) {
         <svg viewBox={`0 0 100 ${height}`} preserveAspectRatio="none" aria-hidden>
           {links
             .filter(({ top, bottom }) => isNear(top, bottom))
-            .map(({ from, to, path }) => (
+            .map(({ from, to, path, isFaint }) => (
               <path
                 key={from + to}
                 d={path}
-                className={clsx({ lit: selected === from || selected === to })}
+                className={clsx({ faint: isFaint, lit: selected === from || selected === to })}
               />
             ))}
         </svg>

@@ -15,7 +15,7 @@ export interface Card {
   source?: Source;
   note?: string;
   /** Why a search result led to nothing. */
-  aside?: "not read" | "seen before";
+  aside?: "not read" | "not used" | "seen before";
 }
 
 export interface Round {
@@ -88,6 +88,8 @@ class Gathering implements Round {
   }
 
   decide(entry: TraceEntry) {
+    const used = new Set(this.findings.flatMap(({ from }) => from));
+    for (const source of this.sources) if (used.size && !used.has(source)) source.aside ??= "not used";
     const card = (this.decision ??= this.card([], "decision", "", ""));
     card.entries.push(entry);
     if (entry.type === "loop") card.note = verdictOf(entry.output);

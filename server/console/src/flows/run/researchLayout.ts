@@ -14,6 +14,7 @@ export interface Link {
   from: string;
   to: string;
   path: string;
+  isFaint: boolean;
   top: number;
   bottom: number;
 }
@@ -56,7 +57,14 @@ export function laidOut(rounds: Round[]) {
     const [start, finish] = [from && places.get(from), to && places.get(to)];
     if (!start || !finish) return;
     const [top, bottom] = [Math.min(start.top, finish.top), Math.max(start.top, finish.top) + HEIGHT];
-    links.push({ from: start.card.id, to: finish.card.id, path: way(start, finish), top, bottom });
+    links.push({
+      from: start.card.id,
+      to: finish.card.id,
+      path: way(start, finish),
+      isFaint: !!finish.card.aside,
+      top,
+      bottom,
+    });
   }
 
   rounds.forEach(({ queries, sources, findings, decision }, at) => {
