@@ -29,9 +29,9 @@ class Citer:
     The result does not depend on where the pieces were cut.
     """
 
-    def __init__(self, passages: Sequence[Passage], question: str) -> None:
+    def __init__(self, passages: Sequence[Passage], question: str, *, after_hops: bool = False) -> None:
         self._by_number = {passage.number: passage for passage in passages}
-        self._evidence = Evidence(passages, question)
+        self._evidence = Evidence(passages, question, after_hops=after_hops)
         self._unread = ""
         self._out: list[str | Passage] = []
         self._space = ""

@@ -15,7 +15,9 @@ _LIST_ITEM = re.compile(r"^\s*\d+[.)]\s")
 
 
 class Evidence:
-    def __init__(self, passages: Sequence[Passage], question: str) -> None:
+    def __init__(self, passages: Sequence[Passage], question: str, *, after_hops: bool = False) -> None:
+        """`after_hops`, the words that an answer repeats from the question may be in other passages."""
+        self._after_hops = after_hops
         self._passages = passages
         self._asked = frozenset(text_terms(question))
         self._terms = cache(lambda text: frozenset(text_terms(text)))
@@ -33,7 +35,8 @@ class Evidence:
         sentence = _LIST_ITEM.sub("", sentence)
         said, found = self._terms(sentence), self._terms(passage.hit.text)
         added = said - self._asked
-        if not added or min(_share(said, found), _share(added, found)) < _ENOUGH:
+        known = found | self._asked if self._after_hops else found
+        if not added or min(_share(said, known), _share(added, found)) < _ENOUGH:
             return 0
         if not (self._terms(" ".join(_NUMBER.findall(sentence))) - self._asked) <= found:
             return 0

@@ -112,7 +112,8 @@ async def _consult(context: RunContext, asked: _Asked, listener: Listener | None
     """The reply, and its text with citations."""
     sources = asked.sources or []
     passages = [as_passage(source, 0, rank) for rank, source in enumerate(sources)]
-    citer = Citer(passages, asked.prompt) if passages and context.claim.run.answers_in_prose else None
+    is_cited = passages and context.claim.run.answers_in_prose
+    citer = Citer(passages, asked.prompt, after_hops=True) if is_cited else None
     written: list[str] = []
 
     def cited(passage: Passage) -> str:
