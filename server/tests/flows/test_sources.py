@@ -5,8 +5,6 @@ import re
 
 import pytest
 
-from locum.domain.errors import SetupError
-from locum.sandbox.bubblewrap import find_bubblewrap
 from tests.files.scenes import filled, upload
 from tests.flows.scenes import Flowing, chain, ok, prompt, refusal, save, template
 from tests.support.model import Gate, says, text_of
@@ -38,6 +36,18 @@ def test_files_are_cited_through_templates_and_sub_flows(server, model, library,
         talk = Flowing(server, flow, "Who built the Kestrel ferry?", tool_resources=resources)
         assert talk.answer().endswith("Orla Venn built the Kestrel ferry.【1:0†note.txt】")
         assert cited(talk) == files[:1]
+
+
+@pytest.mark.parametrize(("town", "citation"), [("Tarsk", " [life]"), ("Paris", "")])
+def test_an_answer_that_took_hops_cites_the_last_one(server, model, town, citation):
+    sources = [{"title": title, "text": text} for title, text in zip(("ferry", "life"), FACTS, strict=False)]
+    model.will(says(answer := f"The builder of the Kestrel ferry was born in {town}."))
+    flow = chain(template("s", sources), prompt("a", "{{ input }}", sources="s"))
+
+    assert (
+        Flowing(server, flow, "Where was the builder of the Kestrel ferry born?").answer()
+        == answer + citation
+    )
 
 
 def test_long_sources_are_cut_to_what_bears_on_the_prompt(server, model):
@@ -103,11 +113,7 @@ def test_a_tool_node_can_bring_its_own_service(server, site):
     assert Flowing(server, chain(node, output="{{ a.results[0].url }}")).answer() == "there"
 
 
-async def test_code_reads_earlier_values(server):
-    try:
-        await find_bubblewrap()
-    except SetupError as error:
-        pytest.skip(str(error))
+def test_code_reads_earlier_values(server, environment):
     code = {"id": "c", "type": "code", "code": "{'n': sum(a) + len(history['a']), 'said': input + '{{ x }}'}"}
 
     answer = Flowing(server, chain(template("a", [1, 2]), code)).answer()

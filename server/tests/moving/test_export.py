@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from locum.domain.errors import SetupError
 from locum.moving import exporting, rows
 from locum.moving.running import run_export
-from locum.sandbox.bubblewrap import find_bubblewrap
 from tests.files.scenes import PNG, filled, settled, upload
 from tests.moving.scenes import Movable
 from tests.support.conversation import WEATHER, Conversation
@@ -110,15 +109,13 @@ def test_flows_move_with_their_versions_and_their_runs_traces(project, new_proje
     assert talk.texts() == ["news", "Old news", "New news"]
 
 
-def test_code_finds_the_files_that_it_made_before_the_move(project, new_project, model, tmp_path):
+def test_code_finds_the_files_that_it_made_before_the_move(
+    project, new_project, model, tmp_path, environment
+):
     def printed(code):
         model.will(calls(("code_interpreter", {"code": code})), says("Done."))
         return talk.steps(talk.run())[0].step_details.tool_calls[0].code_interpreter.outputs[0].logs
 
-    try:
-        asyncio.run(find_bubblewrap())
-    except SetupError as error:
-        pytest.skip(str(error))
     talk = Movable(project.client, "Count", tools=[{"type": "code_interpreter"}])
     printed("open('/mnt/data/count.txt', 'w').write('forty-two')")
     target = moved(project, new_project(), tmp_path / "export")
