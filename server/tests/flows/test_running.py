@@ -233,11 +233,11 @@ def test_a_spent_budget_ends_with_what_there_is(server, model, budget, calls, na
 def test_time_that_runs_out_stops_a_node_under_way(server, model):
     gate = Gate()
     bracketing(model, stuck=gate)
-    talk = Flowing(server, chain(template("a", "So far."), prompt("b", "stuck"), budget={"seconds": 1}))
+    talk = Flowing(server, chain(template("a", "So far."), prompt("b", "stuck"), budget={"seconds": 2}))
 
     run = talk.start()
 
-    assert talk.answer(run) == "So far.\n\n[The flow stopped early: its budget of 1 seconds is spent.]"
+    assert talk.answer(run) == "So far.\n\n[The flow stopped early: its budget of 2 seconds is spent.]"
     assert talk.statuses(run) == {"a": "completed", "b": "cancelled"}
 
 

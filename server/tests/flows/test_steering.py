@@ -114,6 +114,21 @@ def test_a_run_that_waits_for_its_client_can_be_edited(server):
     assert talk.answer(talk.submit(run, "warm")) == "warm"
 
 
+def test_time_that_runs_out_while_pausing_loses_nothing(server, gate):
+    document = chain(
+        template("a", "kept"), prompt("b", "two"), partial_output="{{ a }}", budget={"seconds": 2}
+    )
+    talk = Flowing(server, document)
+    run = talk.start()
+    gate.wait_until_reached()
+    talk.post(run, "pause")
+    assert gate.abandoned.wait(30)
+
+    talk.post(run, "resume")
+
+    assert talk.answer(run).startswith("kept\n\n[The flow stopped early")
+
+
 def test_what_cannot_be_steered_is_refused(server, gate):
     talk = Flowing(server, chain(prompt("a", "two"), prompt("b", "x", schema={"type": "object"})))
     run = talk.start()

@@ -34,8 +34,10 @@ async def walk(state: State, runtime: Runtime[RunContext]) -> Command[str]:
         performer = Performer(context, steering, Citations(entries.values(), run.added), answers)
         given = {**to_builtins(run.question), "inputs": run.inputs, "added": to_builtins(run.added)}
         scope = Scope(steering.plan, given)
+        # With no time left nothing begins, but what has finished must still be gathered.
+        seconds = steering.seconds_left
         try:
-            async with asyncio.timeout(steering.seconds_left) as clock:
+            async with asyncio.timeout(seconds if seconds > 0 else None) as clock:
                 is_whole = await Walk(context.trace, entries, steering, performer).region(
                     scope.plan.root, scope
                 )
@@ -46,7 +48,7 @@ async def walk(state: State, runtime: Runtime[RunContext]) -> Command[str]:
             performer.tools.requests.clear()
 
         requests = sorted(performer.tools.requests, key=lambda request: (len(request.entry), request.entry))
-        if steering.is_interrupted or not await steering.record(to_answer=not requests):
+        if not await steering.record(to_answer=not requests):
             continue
         if requests:
             return Command(goto="client", update={"pending": {"requests": to_builtins(requests)}})
