@@ -99,13 +99,13 @@ async def test_both_steps_begin_alike_up_to_the_last_exchange(ask, model):
     assert '"days"' in calls[-3]["content"]
 
 
-async def test_the_answer_sees_the_results_but_no_functions_or_examples(ask, model):
+async def test_the_answer_sees_the_results_but_no_functions(ask, model):
     model.will(chooses("tell_user", "weather"), says("It is ", "sleeting."))
     reply = await ask(AFTER_A_CALL, functions=TOOLS, temperature=0.5)
     assert (ask.pieces, reply.calls, reply.usage.total_tokens) == (["It is ", "sleeting."], [], 30)
     answer = model.requests[1]
-    (message,) = answer["messages"]
-    assert ["Sleet" in message["content"], "clock" in message["content"]] == [True, False]
+    message = answer["messages"][-1]
+    assert ["Sleet" in message["content"], "clock" in str(answer)] == [True, False]
     assert answer["temperature"] == 0.5
 
 
@@ -122,7 +122,7 @@ async def test_the_caller_may_take_over_when_no_call_is_wanted(talk_with, model)
 
 async def test_results_reach_a_model_that_is_offered_nothing(ask, model):
     await ask(AFTER_A_CALL)
-    ((message,),) = [request["messages"] for request in model.requests]
+    (message,) = [request["messages"][-1] for request in model.requests]
     assert all(text in message["content"] for text in ("Sleet", "Weather in Oslo?"))
 
 

@@ -27,7 +27,24 @@ You have access to the following tools:
 
 Make one or more function calls, with their arguments, to achieve the purpose of this message:"""
 _GO_ON = "Make the calls that my message still needs."
+_ASKED = "The user asked:"
+_CALLED = "You called: {} {}\nResult: {}"
 _WRITE_ANSWER = "Write your reply to the user, telling them this result."
+# Without the failure, a small model reports every result as a success.
+_REPORTS = (
+    (
+        "Get me a taxi. Who is driving?",
+        "order_taxi",
+        '{"driver": "Sam"}',
+        "I have ordered your taxi, and Sam is driving.",
+    ),
+    (
+        "Print it.",
+        "print_page",
+        '{"error": "out of paper"}',
+        "That did not work, because the printer is out of paper.",
+    ),
+)
 
 
 def choice(request: ChatRequest) -> ChatRequest:
@@ -63,14 +80,10 @@ def answer(request: ChatRequest) -> ChatRequest:
     """Shows no functions: with them in sight, a small model writes calls or refuses."""
     messages = _with_calls_retold(request.messages)
     if turns.ends_with_results(request.messages):
-        # Addressed directly, it says that it cannot do what has just been done.
+        # Addressed directly, or with no example, it says that it cannot do what has just been done.
         asked_at = max((at for at, m in enumerate(messages) if m["role"] == "assistant"), default=-1) + 1
-        messages = [
-            *messages[:asked_at],
-            _said("The user asked:"),
-            *messages[asked_at:],
-            _said(_WRITE_ANSWER),
-        ]
+        earlier, latest = messages[:asked_at], messages[asked_at:]
+        messages = [*_reports(), *earlier, _said(_ASKED), *latest, _said(_WRITE_ANSWER)]
     return replace(request, messages=turns.alternating(messages), functions=[])
 
 
@@ -117,12 +130,18 @@ def _with_calls_retold(messages: list[ChatMessage]) -> list[ChatMessage]:
     for message in messages:
         if message["role"] == "tool":
             call = made[message["tool_call_id"]]
-            retold.append(
-                _said(f"You called: {call['name']} {call['arguments']}\nResult: {message['content']}")
-            )
+            retold.append(_said(_CALLED.format(call["name"], call["arguments"], message["content"])))
         elif "tool_calls" not in message:
             retold.append(message)
     return retold
+
+
+def _reports() -> list[ChatMessage]:
+    messages: list[ChatMessage] = []
+    for asked, name, result, reply in _REPORTS:
+        parts = (f"(An example)\n{_ASKED}", asked, _CALLED.format(name, "{}", result), _WRITE_ANSWER)
+        messages += [*map(_said, parts), {"role": "assistant", "content": reply}]
+    return messages
 
 
 def _list_of(
