@@ -122,7 +122,7 @@ class FlowRuns:
         flow = await self._with_settings(at.project, flow, change)
         plan, edits = Plan(flow.document, flow.sub_flows), flow.edits
         # A node that the run never reached has nothing to undo.
-        is_unreached = change.node in plan.nodes and not any(e.name == change.node for e in entries.values())
+        is_unreached = change.node in plan.nodes and not addresses.executions_of(change.node, entries)
         if not is_unreached or change.output is not UNSET:
             edits = [*edits, await _edit_of(change, flow, _target(change, entries, is_first=True))]
         for edit in edits:

@@ -241,6 +241,47 @@ def test_time_that_runs_out_stops_a_node_under_way(server, model):
     assert talk.statuses(run) == {"a": "completed", "b": "cancelled"}
 
 
+@pytest.mark.parametrize("fault", [{"when": "1 / 0"}, {"each": "1"}])
+def test_an_optional_node_that_cannot_begin_spends_the_budget(server, fault):
+    document = chain(template("a", "x", optional=True, **fault), loops=[loop("a", "a", 9)], output="Done")
+
+    answer = Flowing(server, document, locum={"budget": {"executions": 2}}).answer()
+
+    assert answer == "[The flow stopped early: its budget of 2 executions is spent.]"
+
+
+def test_a_partial_output_that_lacks_a_value_does_not_fail_the_run(server):
+    document = chain(template("a", "So far."), template("b", 1), partial_output="{{ b + 1 }}")
+
+    assert Flowing(server, document, locum={"budget": {"executions": 1}}).answer().startswith("So far.")
+
+
+def test_an_answer_whose_opening_depends_on_it_is_said_once(server, model):
+    model.will(says("Hello"))
+
+    talk = Flowing(server, chain(prompt("a", "x"), output="{{ history.a | length }}: {{ a }}"))
+
+    assert talk.answer() == "1: Hello"
+
+
+def test_the_client_is_not_asked_to_act_for_a_sub_flow_that_has_failed(server, model):
+    model.will(says(gate := Gate(), "x"))
+    nodes = [
+        {"id": "ask", "type": "tool", "tool": "weather"},
+        prompt("a", "x"),
+        template("b", "{{ 1 / 0 }}"),
+    ]
+    inner = save(server, {"nodes": nodes, "edges": [edge("a", "b")]})
+    sub = {"id": "sub", "type": "flow", "flow_id": inner["id"], "optional": True}
+    talk = Flowing(server, chain(sub, output="Done"), tools=[WEATHER])
+    run = talk.start()
+    eventually(lambda: "sub/ask" in talk.trace(run))
+
+    gate.open()
+
+    assert talk.answer(run) == "Done"
+
+
 def test_the_runs_own_token_cap_holds(server, model):
     run = Flowing(server, POLISH).run(max_completion_tokens=6)
 

@@ -100,6 +100,63 @@ def test_a_verdict_and_an_input_can_be_changed(server, gate):
     assert ok(talk.post(run, "save"))["inputs"] == {"most": {"default": 4}}
 
 
+@pytest.mark.parametrize("kind", ["each", "flow", "loop"])
+def test_a_changed_input_reaches_what_comes_straight_after_the_pause(server, gate, kind):
+    first, inputs = prompt("a", "two"), {"n": {"default": 1}}
+    inner = save(server, chain(template("t", "{{ range(input) }}")))
+    document = {
+        "each": chain(first, template("b", "{{ item }}", each="range(inputs.n)")),
+        "flow": chain(first, {"id": "b", "type": "flow", "flow_id": inner["id"], "input": "{{ inputs.n }}"}),
+        "loop": chain(
+            first, loops=[loop("a", "a", 9, "iteration < inputs.n")], output="{{ range(history.a | length) }}"
+        ),
+    }[kind]
+    talk = Flowing(server, {**document, "inputs": inputs})
+    run = talk.start()
+    talk.pause_at(run, gate)
+
+    ok(talk.post(run, "edit", inputs={"n": 3}))
+    ok(talk.post(run, "resume"))
+
+    assert talk.answer(run) == "[0,1,2]"
+
+
+def test_new_settings_apply_to_the_last_pass_of_a_loop_that_was_cut_short(server, gate):
+    talk = Flowing(server, chain(template("n", "old"), prompt("b", "two {{ n }}"), loops=[loop("n", "n", 3)]))
+    run = talk.start()
+    talk.pause_at(run, gate)
+
+    ok(talk.post(run, "edit", entry="n>n@2", output={"again": False}))
+    for text in ("newer", "newest"):
+        ok(talk.post(run, "edit", node="n", settings={"template": text}))
+        ok(talk.post(run, "edit", entry="n>n@2", output={"again": False}))
+    ok(talk.post(run, "resume"))
+
+    assert talk.answer(run) == "[two newest]"
+    assert talk.trace(run)["n@1"]["output"] == "old"
+
+
+def test_an_added_source_reaches_a_sub_flow_that_ran_for_each_item(server, gate):
+    inner = save(server, chain(template("t", "{{ added | length }}")))
+    many = {"id": "many", "type": "flow", "flow_id": inner["id"], "each": "[1, 2]"}
+    talk = Flowing(server, chain(many, prompt("b", "two {{ many | join }}")))
+    run = talk.start()
+    talk.pause_at(run, gate)
+
+    ok(talk.post(run, "sources", text="More."))
+    ok(talk.post(run, "resume"))
+
+    assert talk.answer(run) == "[two 11]"
+
+
+def test_a_rerun_goes_on_from_a_node_that_only_a_sub_flow_had_reached(server):
+    inner = save(server, chain(template("last", "inner")))
+    document = chain({"id": "sub", "type": "flow", "flow_id": inner["id"]}, template("last", "outer"))
+    talk = Flowing(server, document, locum={"budget": {"executions": 1}})
+
+    assert talk.answer(talk.rerun(talk.run(), node="last")) == "outer"
+
+
 def test_a_run_that_waits_for_its_client_can_be_edited(server):
     ask = {"id": "ask", "type": "tool", "tool": "weather", "arguments": {"city": "{{ a }}"}}
     talk = Flowing(server, chain(template("a", "Oslo"), ask), tools=[WEATHER])

@@ -62,14 +62,14 @@ def missing_added(plan: Plan, prefix: str = "") -> Iterator[str]:
         in_code = isinstance(node, CodeNode) and "added" in node.names
         if in_code or any(reads(compiled(*text), "added") for text in texts_of(node)):
             yield prefix + node.id
-        elif isinstance(node, FlowNode) and not node.each:
-            yield from missing_added(plan.inside(node), f"{prefix}{node.id}/")
+        elif isinstance(node, FlowNode):
+            inside = [*missing_added(plan.inside(node), f"{prefix}{node.id}/")]
+            yield from [prefix + node.id] if inside and node.each else inside
 
 
 def changed_by(edit: Edit, plan: Plan, entries: Mapping[str, Entry]) -> list[Entry]:
     """The entries that an edit changes, as they become. Applying it a second time changes nothing more."""
-    ids = [entry.id for entry in executions_of(edit.node, entries)] if edit.node else [edit.entry]
-    target = entries.get(ids[-1] or "") if ids else None
+    target = _newest(edit.node, plan, entries) if edit.node else entries.get(edit.entry or "")
     if target is None:
         return []
     place, changed = stops(target.id), []
@@ -85,6 +85,20 @@ def changed_by(edit: Edit, plan: Plan, entries: Mapping[str, Entry]) -> list[Ent
             case "same" | "inside" | "after":
                 changed.append(replace(_undone(entry), input=None))
     return [entry for entry in changed if entry != entries[entry.id]]
+
+
+def _newest(node_id: str, plan: Plan, entries: Mapping[str, Entry]) -> Entry | None:
+    """One that is to be done again counts, but not one from a pass that its loop no longer makes."""
+
+    def is_reached(entry: Entry) -> bool:
+        verdicts = (
+            entries.get(str(Stop(loop.name, (*entry.iteration[:depth], number))))
+            for depth, loop in enumerate(plan.loops_around(node_id))
+            for number in range(1, entry.iteration[depth])
+        )
+        return all(verdict.output["again"] for verdict in verdicts if verdict and verdict.output)
+
+    return next(filter(is_reached, reversed(executions_of(node_id, entries))), None)
 
 
 def _undone(entry: Entry) -> Entry:

@@ -1,6 +1,7 @@
 """The flow architecture: walk the flow, wait for the client whenever it must, and answer."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 
 from langgraph.graph import END, START, StateGraph
@@ -91,16 +92,17 @@ def _partial(scope: Scope, entries: dict[str, Entry]) -> str:
     """From each node's newest value; failing that, the last thing that any node made."""
     plan, newest = scope.plan, {name: values[-1] for name, values in scope.history.items() if values}
     names = replace(scope, values=newest).names
-    if plan.document.partial_output is not None:
-        return template(plan.document.partial_output).text(names)
-    try:
+    # Either may fail for want of a value that the run did not get to.
+    with suppress(TemplateFault):
+        if plan.document.partial_output is not None:
+            return template(plan.document.partial_output).text(names)
+    with suppress(TemplateFault):
         has_any = any(name in newest or key in newest for name, key in plan.output.reads)
-        text = plan.output.text(names) if has_any else ""
-    except TemplateFault:
-        text = ""
+        if has_any and (text := plan.output.text(names)).strip():
+            return text
     made = (entry for entry in entries.values() if entry.output and entry.type != "loop")
     last = max(made, key=lambda entry: entry.revision, default=None)
-    return text if text.strip() else to_text(last and last.output)
+    return to_text(last and last.output)
 
 
 def build() -> StateGraph[State, RunContext]:

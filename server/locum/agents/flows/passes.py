@@ -22,13 +22,10 @@ _STEPS_A_PASS = 2
 class _Passes:
     region: Region
     member: Callable[[str, int], Awaitable[bool]]
-    again: Callable[[int], Awaitable[bool]]
+    again: Callable[[int], Awaitable[bool | None]]
     # Whether each member of the present pass got to its end.
     finished: dict[str, asyncio.Future[bool]] = field(default_factory=dict)
-
-    @property
-    def is_whole(self) -> bool:
-        return all(each.result() for each in self.finished.values())
+    is_whole: bool = False
 
 
 class _State(TypedDict):
@@ -41,8 +38,12 @@ class _Turn(_State):
 
 async def _turn(state: _State, runtime: Runtime[_Passes]) -> Command[str]:
     passes, number = runtime.context, state["number"]
-    if number and not (passes.is_whole and await passes.again(number)):
-        return Command(goto=END)
+    if number:
+        has_passed = all(each.result() for each in passes.finished.values())
+        again = await passes.again(number) if has_passed else None
+        if not again:
+            passes.is_whole = again is not None
+            return Command(goto=END)
     passes.finished = {member: asyncio.Future() for member in passes.region.members}
     turns = [Send("member", _Turn(number=number + 1, member=member)) for member in passes.region.members]
     return Command(update={"number": number + 1}, goto=turns)
@@ -69,9 +70,14 @@ _GRAPH = _build().compile()
 
 
 async def run(
-    region: Region, member: Callable[[str, int], Awaitable[bool]], again: Callable[[int], Awaitable[bool]]
+    region: Region,
+    member: Callable[[str, int], Awaitable[bool]],
+    again: Callable[[int], Awaitable[bool | None]],
 ) -> bool:
-    """Whether it got to its end. Both functions are given the number of the pass, from 1."""
+    """Whether it got to its end. Both functions are given the number of the pass, from 1.
+
+    `again` gives None if it cannot tell yet.
+    """
     passes = _Passes(region, member, again)
     steps = _STEPS_A_PASS * (region.max_iterations + 1)
     # Or it would inherit the run's checkpointing, and wait for checkpoints that it never writes.

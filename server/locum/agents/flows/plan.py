@@ -70,7 +70,9 @@ class Plan(Layout):
         match [
             self.nodes[name]
             for name in self.output.quotes
-            if name in self.root.members and name not in awaited
+            if name in self.root.members
+            and name not in awaited
+            and ("history", name) not in self.output.reads
         ]:
             case [PromptNode(schema=None, each=None, optional=False) as last]:
                 return last

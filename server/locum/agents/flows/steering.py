@@ -67,8 +67,12 @@ class Steering:
     def tokens_left(self) -> int:
         return self.run.budget.tokens - self._context.claim.spent.total_tokens
 
-    async def may_begin(self) -> bool:
-        """Counts an execution, unless the budget or a pause is in its way."""
+    def count(self) -> None:
+        """For an execution that began at no cost, and has turned out to hold no others."""
+        self._executions += 1
+
+    async def may_begin(self, cost: int) -> bool:
+        """Counts `cost` executions, unless the budget or a pause is in the way."""
         left: dict[Limit, float] = {
             "executions": self.run.budget.executions - self._executions,
             "tokens": self.tokens_left,
@@ -77,10 +81,10 @@ class Steering:
         self.exhausted = self.exhausted or next((name for name in left if left[name] <= 0), None)
         if self.exhausted or self.is_interrupted:
             return False
-        self._executions += 1
+        self._executions += cost
         if await self.record():
             return True
-        self._executions -= 1
+        self._executions -= cost
         await self.record()
         return False
 

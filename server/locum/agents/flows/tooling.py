@@ -69,6 +69,10 @@ class Tools:
         traced = dataclasses.replace(tool, call=lambda given: tool.call(given["arguments"]))
         return await calling.call_tool(context, traced, to_text(entry.input), entry)
 
+    def withdraw(self, *, inside: str) -> None:
+        """The client is not asked to act for a sub-flow that has failed."""
+        self.requests = [each for each in self.requests if not each.entry.startswith(f"{inside}/")]
+
     def _answer(self, entry: Entry, call_id: str) -> str | None:
         """The client's answer to exactly this call. Without one, the client is asked."""
         asked = Outcome(entry.input["tool"], to_text(entry.input["arguments"]))

@@ -8,6 +8,7 @@ import asyncio
 from dataclasses import replace
 from typing import Any
 
+from locum.agents.calling import together
 from locum.agents.flows import passes
 from locum.agents.flows.addresses import is_finished
 from locum.agents.flows.checking import inputs_for
@@ -56,19 +57,23 @@ class Walk:
                 scope.finished.add(name)
             return is_whole
 
-        async def again(number: int) -> bool:
+        async def again(number: int) -> bool | None:
             return bool(region.edge) and await self._verdict(region, at(number))
 
         return await passes.run(region, member, again)
 
-    async def _verdict(self, loop: Region, scope: Scope) -> bool:
+    async def _verdict(self, loop: Region, scope: Scope) -> bool | None:
+        """None if it waits out a pause, in which what it reads may change."""
         assert loop.edge
         has_room = scope.passes[-1] < loop.max_iterations
         entry = scope.entry("loop", loop.name)
         if (earlier := self._entries.get(entry.id)) and earlier.status == "completed":
             return has_room and bool(earlier.output["again"])
+        condition = expression(loop.condition or "true")
+        if reads(condition, "inputs", "added") and not await self._steering.record():
+            return None
         try:
-            holds = not loop.condition or bool(expression(loop.condition).value(scope.names))
+            holds = bool(condition.value(scope.names))
         except TemplateFault as fault:
             raise NodeFailed(f"The condition of the loop '{loop.name}' {fault}.", "invalid_prompt") from None
         entry.input = {
@@ -103,6 +108,7 @@ class Walk:
             ended = await self._attempt(node, entry, earlier, scope, names)
         except (RunFailed, TemplateFault) as failure:
             error = f"A template {failure}." if isinstance(failure, TemplateFault) else str(failure)
+            self._performer.tools.withdraw(inside=entry.id)
             ended = await self._trace.put(entry.ended("failed", error=error))
             if not node.optional:
                 code = failure.code if isinstance(failure, RunFailed) else "invalid_prompt"
@@ -122,18 +128,19 @@ class Walk:
         self, node: Node, entry: Entry, earlier: Entry | None, scope: Scope, names: Names
     ) -> Entry | None:
         holds_others = entry.type in ("each", "flow")
+        is_under_way = entry.type == "tool" and earlier is not None and earlier.status == "running"
         if holds_others and earlier and earlier.type == entry.type and earlier.input is not None:
             # What has finished inside it was made from this input, so it stands.
             entry.input, entry.started_at = earlier.input, earlier.started_at
-        else:
-            is_under_way = entry.type == "tool" and earlier is not None and earlier.status == "running"
-            is_counted = is_under_way or entry.id in self._performer.tools.answers
-            is_wanted = is_counted or _is_wanted(node, entry, names)
-            if is_wanted and holds_others:
-                entry.input = await _input(node, entry, scope, names)
-            has_parts = entry.input is not None and entry.input.get("items") != []
-            if not (is_counted or has_parts or await self._steering.may_begin()):
+        elif not (is_under_way or entry.id in self._performer.tools.answers):
+            # Before any template: a pause may change what they read, and one that fails counts too.
+            if not await self._steering.may_begin(0 if holds_others else 1):
                 return None
+            is_wanted = (
+                await self._open(node, entry, scope, names)
+                if holds_others
+                else _is_wanted(node, entry, names)
+            )
             if not is_wanted:
                 return await self._trace.put(entry.ended("skipped"), durable=False)
         if not holds_others:
@@ -149,6 +156,16 @@ class Walk:
         output = inner.plan.output.value(inner.names)
         return await self._trace.put(entry.ended("completed", output=output), durable=False)
 
+    async def _open(self, node: Node, entry: Entry, scope: Scope, names: Names) -> bool:
+        """Gives an execution that holds others its input, unless it is to be skipped."""
+        try:
+            if is_wanted := _is_wanted(node, entry, names):
+                entry.input = await _input(node, entry, scope, names)
+            return is_wanted
+        finally:
+            if entry.input in (None, {"items": []}):
+                self._steering.count()
+
     async def _each(self, node: Node, entry: Entry, scope: Scope, names: Names) -> Entry | None:
         items = entry.input["items"]
         waiting = iter(enumerate(items))
@@ -162,12 +179,7 @@ class Walk:
                     return
                 results[index] = ended.output
 
-        try:
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(min(node.concurrency, len(items))):
-                    workers.create_task(work())
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
+        await together(work() for _ in range(min(node.concurrency, len(items))))
         if len(results) < len(items):
             return None
         output = [results[index] for index in range(len(items))]
