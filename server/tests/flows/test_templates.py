@@ -30,6 +30,8 @@ NAMES = {
             "{{ 'Cats purr. Dogs bark loudly. Fish swim.' | excerpt('a barking dog', 20) }}",
             "Dogs bark loudly.",
         ),
+        ("{{ ('http://' ~ text ~ '.org') | domain_in(['org']) }}", None),
+        ("{{ ('Dogs bark. ' ~ text) | excerpt('dog', 10) }}", "Dogs bark."),
         ("{{ word.__class__ }}{{ word['upper'] }}{{ page.keys }}", ""),
     ],
 )
@@ -57,6 +59,8 @@ def doubling(start, step):
         "{{ range(9999) | map('replace', '1', text) }}",
         "{{ range(99999) | select('in', range(99999)) }}",
         "{{ text | sort }}",
+        "{{ ('a ' * 1000000) | title }}",
+        "{% set a = 'a b ' * 25000 %}{% for _ in range(99) %}{{ 'ab' | excerpt(a, 1) }}{% endfor %}",
         "{{ text | int(base=16) // text[:500000] | int(base=16) }}",
         "{{ range(9999) | sort(attribute='a,' * 9999) }}",
         "{{ '%999999999d' % 1 }}",

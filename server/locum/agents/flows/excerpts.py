@@ -6,7 +6,7 @@ from collections import Counter
 from locum.retrieval.terms import text_terms
 
 # What follows is not looked at, so that one huge page cannot hold up the server.
-_READ_CHARACTERS = 100_000
+READ_CHARACTERS = 100_000
 _SENTENCE = re.compile(
     r"\S[^\n]{0,500}?(?:(?<!\b[A-Z]\w)(?<!\b[A-Z])[.!?](?=\s)|[。！？]|(?=\n)|\Z)|\S[^\n]{0,500}"
 )
@@ -16,8 +16,8 @@ def excerpt(text: str, about: str, length: int) -> str:
     """The sentences keep their order. A term counts for less the more of them have it."""
     if len(text) <= length:
         return text
-    sentences = [*dict.fromkeys(_SENTENCE.findall(text[:_READ_CHARACTERS]))]
-    wanted = set(text_terms(about[:_READ_CHARACTERS]))
+    sentences = [*dict.fromkeys(_SENTENCE.findall(text[:READ_CHARACTERS]))]
+    wanted = set(text_terms(about[:READ_CHARACTERS]))
     shared = [wanted.intersection(text_terms(sentence)) for sentence in sentences]
     counts = Counter(term for terms in shared for term in terms)
     scores = [sum(1 / counts[term] for term in terms) for terms in shared]

@@ -8,11 +8,11 @@ from jinja2.filters import FILTERS as JINJA_FILTERS
 from jinja2.tests import TESTS as JINJA_TESTS
 from yarl import URL
 
-from locum.agents.flows.excerpts import excerpt
 from locum.agents.flows.values import require_room, to_json, to_text
 from locum.outbound.rules import is_within
 
 _MOST_DIGITS = 15
+_LONGEST_HOST = 255
 
 
 def _join(items: Iterable[object], separator: str = "") -> str:
@@ -60,6 +60,8 @@ def _domain_in(url: str, domains: Iterable[str] | None) -> str | None:
         address = URL(url)
     except ValueError:
         return None
+    if len(address.raw_host or "") > _LONGEST_HOST:
+        return None
     return max((name for name in domains or () if is_within(address, [name])), key=len, default=None)
 
 
@@ -81,7 +83,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     **{name: JINJA_FILTERS[name] for name in f"{_PLAIN} {_MORE}".split()},
     "default": _default,
     "domain_in": _domain_in,
-    "excerpt": lambda value, about, length: excerpt(to_text(value), to_text(about), length),
     "flatten": _flatten,
     "items": _items,
     "join": _join,
@@ -98,7 +99,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
 # Given text, these take a step for each character.
 SLOW_ON_TEXT = frozenset(
     [
-        "excerpt",
         "flatten",
         "join",
         "list",
@@ -109,6 +109,7 @@ SLOW_ON_TEXT = frozenset(
         "select",
         "selectattr",
         "sort",
+        "title",
         "unique",
         "without",
     ]

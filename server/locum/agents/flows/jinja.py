@@ -19,6 +19,7 @@ from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
+from locum.agents.flows.excerpts import READ_CHARACTERS, excerpt
 from locum.agents.flows.filters import FILTERS, SLOW_ON_TEXT, TESTS
 from locum.agents.flows.values import (
     MAX_DEPTH,
@@ -96,6 +97,13 @@ def _range(*bounds: int) -> list[int]:
     return list(numbers)
 
 
+def _excerpt(value: object, about: object, length: int) -> str:
+    text, topic = to_text(value), to_text(about)
+    if len(text) > length:
+        _charge(_STEP * (min(len(text), READ_CHARACTERS) + min(len(topic), READ_CHARACTERS)))
+    return excerpt(text, topic, length)
+
+
 class _Sandbox(SandboxedEnvironment):
     intercepted_binops = frozenset(SandboxedEnvironment.default_binop_table)
 
@@ -132,12 +140,13 @@ def _combine(sign: str, left: Any, right: Any) -> Any:
     return _weighed(left * right if sign == "*" else left + right)
 
 
+_FILTERS: dict[str, Callable[..., Any]] = {**FILTERS, "excerpt": _excerpt}
 _SANDBOX = _Sandbox(undefined=ChainableUndefined, optimized=False, keep_trailing_newline=True)
 _SANDBOX.globals = {}
 # Ours have a space in their names, so no template can write them.
 _SANDBOX.filters = {
     name: _metered(function, ChainableUndefined(), is_slow=name in SLOW_ON_TEXT)
-    for name, function in FILTERS.items()
+    for name, function in _FILTERS.items()
 } | {
     " weighed": _weighed,
     " passes": _passes,
@@ -187,7 +196,7 @@ def _check(node: nodes.Node) -> None:
         if not (is_range and node.args) or node.kwargs or node.dyn_args or node.dyn_kwargs:
             raise TemplateFault("calls something other than range(); use a filter, as in x | upper")
     if isinstance(node, nodes.Filter | nodes.Test):
-        kind, known = ("filter", FILTERS) if isinstance(node, nodes.Filter) else ("test", TESTS)
+        kind, known = ("filter", _FILTERS) if isinstance(node, nodes.Filter) else ("test", TESTS)
         if node.name not in known:
             raise TemplateFault(f"uses '{node.name}', which is not a known {kind}")
     if isinstance(node, nodes.Const) and isinstance(node.value, int) and node.value >= _LARGEST_NUMBER:
