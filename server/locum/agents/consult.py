@@ -16,13 +16,13 @@ from locum.domain.errors import LocumError, RunFailed
 from locum.domain.runs import Claim, RunCut
 from locum.domain.tools import Function
 from locum.models.chat import ChatModel, ChatRequest, PromptTooLong, Reply, TextSink
+from locum.models.tokens import estimated_usage
 from locum.telemetry.watches import CallWatch
 from locum.tools.file_search import MAX_TOKENS, Manner, Passage, for_the_model
 
 _ANSWER_TOKENS = 4096
 _SHRINK = 0.6
 _SMALL_WINDOW = 8192
-_BYTES_A_TOKEN = 4
 _NOTHING = Usage()
 
 # The back end's count over ours. It depends on the language, so it is kept by thread.
@@ -110,7 +110,7 @@ async def aside(context: RunContext, prompt: str, max_tokens: int) -> str:
     try:
         with CallWatch(model):
             reply = await model.complete(request, claim.project, unheard)
-            usage = reply.usage or _estimate(len(prompt.encode()) // _BYTES_A_TOKEN, reply)
+            usage = reply.usage or estimated_usage(len(prompt.encode()), len(reply.text.encode()))
             context.output.charge(model.name, usage)
     except PromptTooLong:
         return ""
@@ -214,7 +214,7 @@ class _Call:
             floor = 0.4 if self._model.window.is_enforced else 1.0
             seen = self._scale * reply.prompt_tokens / max(prompt.size, 1)
             _scales[self._scale_key] = min(max(seen * 1.03, floor), 3.0)
-        reply.usage = reply.usage or _estimate(_asked(prompt), reply)
+        reply.usage = reply.usage or _estimate(prompt, reply)
         self._context.output.charge(self._model.name, reply.usage)
 
     def _charge_unfinished(self, prompt: Prompt) -> None:
@@ -222,11 +222,7 @@ class _Call:
         output = self._context.output
         if output.is_speaking:
             reply = Reply(output.spoken, [], "length", None)
-            output.charge_if_abandoned(self._model.name, _estimate(_asked(prompt), reply))
-
-
-def _asked(prompt: Prompt) -> int:
-    return prompt.size if prompt.is_counted else prompt.size // _BYTES_A_TOKEN + 1
+            output.charge_if_abandoned(self._model.name, _estimate(prompt, reply))
 
 
 async def _alone(prompt: str) -> AsyncIterator[list[transcript.Group]]:
@@ -239,6 +235,6 @@ def left_of(cap: int | None, spent: int, name: RunCut) -> int | None:
     return cap and cap - spent
 
 
-def _estimate(asked: int, reply: Reply) -> Usage:
+def _estimate(prompt: Prompt, reply: Reply) -> Usage:
     written = reply.text + "".join(call.name + call.arguments for call in reply.calls)
-    return Usage.of(asked, len(written.encode()) // _BYTES_A_TOKEN + 1)
+    return estimated_usage(prompt.size, len(written.encode()), is_counted=prompt.is_counted)

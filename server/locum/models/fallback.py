@@ -9,11 +9,11 @@ from locum.domain.errors import RunFailed
 from locum.models import failures
 from locum.models.chat import ChatRequest, PromptTooLong, Reply, TextSink, text_length
 from locum.models.sources import Served
+from locum.models.tokens import BYTES_A_TOKEN
 
 log = logging.getLogger("locum")
 
 _REST_SECONDS = 30
-_CHARACTERS_A_TOKEN = 3
 
 
 class Chain:
@@ -57,7 +57,7 @@ class Chain:
         if self.window.is_enforced or self.window.size >= fitted_to:
             return request
         # The prompt was made for a larger window, and this back end would cut it without a word.
-        room = self.window.size - text_length(request.messages) // _CHARACTERS_A_TOKEN
+        room = self.window.size - text_length(request.messages) // BYTES_A_TOKEN
         if room < self.window.size // 16:
             raise PromptTooLong(f"The window of {self.name} is {self.window.size} tokens.", self.window.size)
         return structs.replace(request, max_tokens=min(request.max_tokens or room, room))

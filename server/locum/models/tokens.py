@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 import tiktoken
 
+from locum.domain.common import Usage
 from locum.domain.errors import SetupError
 from locum.embedded.hub import download
 
@@ -20,8 +21,17 @@ _REPO = "openai-community/gpt2"
 _WORDS = r"""'(?:[sdmt]|ll|ve|re)| ?\p{L}{1,64}| ?\p{N}{1,64}| ?[^\s\p{L}\p{N}]{1,64}|\s{1,64}(?!\S)|\s"""
 _RETRY_SECONDS = 600
 _DOWNLOAD_SECONDS = 20
-_BYTES_A_TOKEN = 3
 _REMEMBERED = 100_000
+
+# For making text fit, where too many tokens is the safe mistake. Charges go by what is usual.
+BYTES_A_TOKEN = 3
+_USUAL_BYTES_A_TOKEN = 4
+
+
+def estimated_usage(asked: int, written: int, *, is_counted: bool = False) -> Usage:
+    """From the lengths of a prompt and its reply. A prompt that `is_counted` is given in tokens."""
+    prompt_tokens = asked if is_counted else asked // _USUAL_BYTES_A_TOKEN + 1
+    return Usage.of(prompt_tokens, written // _USUAL_BYTES_A_TOKEN + 1)
 
 
 async def vocabulary_folder() -> Path:
@@ -53,7 +63,7 @@ class TokenCounter:
     async def count(self, texts: Sequence[str]) -> list[int]:
         encoding = self._encoding or await self._load()
         if encoding is None:
-            return [len(text.encode()) // _BYTES_A_TOKEN + 1 for text in texts]
+            return [len(text.encode()) // BYTES_A_TOKEN + 1 for text in texts]
         if len(self._counts) > _REMEMBERED:
             self._counts = {}
         counts = self._counts

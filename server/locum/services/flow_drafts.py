@@ -9,6 +9,7 @@ from locum.domain.errors import BadGateway, RequestError, RunFailed
 from locum.domain.flows import Draft, InvalidFlow, NewDraft
 from locum.models.catalog import Catalog
 from locum.models.chat import ChatMessage, ChatModel, ChatRequest
+from locum.models.tokens import BYTES_A_TOKEN
 from locum.services.flows import Flows, parsed
 from locum.store import usage
 from locum.store.database import Database
@@ -16,7 +17,6 @@ from locum.telemetry.watches import CallWatch
 
 _ATTEMPTS = 3
 _MOST_TOKENS = 8192
-_BYTES_A_TOKEN = 3
 
 
 class Drafts:
@@ -51,7 +51,7 @@ class Drafts:
         async def unheard(pieces: list[str]) -> None:
             pass
 
-        room = model.window.size - len(msgspec.json.encode(messages)) // _BYTES_A_TOKEN
+        room = model.window.size - len(msgspec.json.encode(messages)) // BYTES_A_TOKEN
         if room < model.window.size // 4:
             raise _no_draft(f"The flow and the description do not fit the context window of {model.name}.")
         request = ChatRequest(

@@ -13,13 +13,13 @@ from locum.domain.common import Usage
 from locum.domain.errors import Unavailable
 from locum.models.backend import Answer, Backend
 from locum.models.stream import ReportedUsage, usage_of
+from locum.models.tokens import estimated_usage
 from locum.store import usage
 from locum.store.database import Database, patiently
 from locum.telemetry.watches import CallWatch
 
 log = logging.getLogger("locum")
 
-_CHARACTERS_A_TOKEN = 4
 _RECORD_SECONDS = 1
 _TEXT_FIELDS = frozenset({"content", "text", "arguments", "reasoning", "reasoning_content"})
 
@@ -118,9 +118,8 @@ class _Meter:
         """Only the first call counts. The write outlives a client that leaves, and an outage."""
         if self._call.usage:
             return
-        self._call.usage = self._reported or Usage.of(
-            _text_length(self._body["messages"]) // _CHARACTERS_A_TOKEN + 1,
-            self._characters // _CHARACTERS_A_TOKEN + 1,
+        self._call.usage = self._reported or estimated_usage(
+            _text_length(self._body["messages"]), self._characters
         )
         spent = self._call.usage
         task = asyncio.create_task(patiently(lambda: self._write(spent)))

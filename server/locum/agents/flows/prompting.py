@@ -22,12 +22,12 @@ from locum.domain.flows import PromptNode, Source
 from locum.domain.tools import JsonSchema, ResponseFormat, SchemaFormat
 from locum.domain.trace import Entry
 from locum.models.chat import Reply
+from locum.models.tokens import BYTES_A_TOKEN
 from locum.tools.citations import Citer
 from locum.tools.file_search import Passage
 
 Listener = Callable[[str], Awaitable[None]]
 
-_BYTES_A_TOKEN = 3
 _SMALLEST_SHARE = 200
 
 
@@ -54,7 +54,7 @@ class Prompter:
         )
         own = self._as_its_own_run(node, asked, model.window.size, is_answer=listener is not None)
         if node.sources:
-            room = passage_tokens(own.claim, model.window.size) * _BYTES_A_TOKEN
+            room = passage_tokens(own.claim, model.window.size) * BYTES_A_TOKEN
             asked.sources = await asyncio.to_thread(
                 _fitted, _sources(node.sources, names), asked.prompt, room
             )
