@@ -34,6 +34,7 @@ from locum.agents.flows.values import (
 # In units of about ten nanoseconds.
 _WORK = 25_000_000
 _STEP = 50
+_MISS = 250
 _LARGEST_NUMBER = 2**63
 _MOST_PARTS = 2000
 _LOOP_FIELDS = frozenset({"index", "index0", "revindex", "revindex0", "first", "last", "length"})
@@ -115,6 +116,7 @@ class _Sandbox(SandboxedEnvironment):
         try:
             return obj[argument]
         except (TypeError, LookupError):
+            _charge(_MISS)
             return self.undefined(name=to_text(argument)[:100])
 
     def getattr(self, obj: Any, attribute: str) -> Any:
