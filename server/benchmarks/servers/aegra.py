@@ -40,7 +40,12 @@ class Aegra(Server):
             "OPENAI_API_KEY": "unused",
             "OPENAI_BASE_URL": site.model_url,
         }
-        arguments = [str(home / "bin/uvicorn"), "aegra_api.main:app", "--no-access-log", f"--port={site.port}"]
+        arguments = [
+            str(home / "bin/uvicorn"),
+            "aegra_api.main:app",
+            "--no-access-log",
+            f"--port={site.port}",
+        ]
         return Launch(arguments, environment, f"http://127.0.0.1:{site.port}/ready")
 
     async def new_thread(self, history: Sequence[Json] = ()) -> str:

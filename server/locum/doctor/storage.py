@@ -1,7 +1,5 @@
 """Trials of the database and the embedder."""
 
-
-
 from locum.doctor.findings import Outcome
 from locum.retrieval.opening import open_embedder
 from locum.retrieval.workers import Workers
