@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m compileall -q server/locum && $(BIN)/pytest --numprocesses 2 --dist loadfile
+LONG_TESTS := server/tests/console server/tests/chaos server/tests/test_packaging.py \
+	server/tests/test_benchmarks.py compat_tests/test_real_model.py
 
-.PHONY: run install test test-deploy test-offline check bench chaos eval eval-documents eval-research lock
+.PHONY: run install test test-long test-deploy test-offline check bench chaos eval eval-documents eval-research lock
 
 run: .venv/.runtime
 	@$(BIN)/python server/console/bundle.py
@@ -11,7 +14,10 @@ install: .venv/.dev
 	@$(BIN)/python server/console/bundle.py
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(PYTEST) $(addprefix --ignore=,$(LONG_TESTS)) $(ARGS)
+
+test-long: .venv/.dev
+	$(PYTEST) $(LONG_TESTS) $(ARGS)
 
 test-deploy: .venv/.dev
 	LOCUM_COMPAT_NGINX=1 $(BIN)/pytest deploy/tests compat_tests --ignore compat_tests/test_real_model.py $(ARGS)

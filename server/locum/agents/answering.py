@@ -62,8 +62,8 @@ class _Voice:
         self._linker = linker
 
     async def write(self, pieces: list[str]) -> None:
-        text = "".join(pieces)
-        await self._link(self._citer.feed(text) if self._citer else [text])
+        for piece in pieces:
+            await self._link(self._citer.feed(piece) if self._citer else [piece])
 
     async def finish(self) -> None:
         await self._link(self._citer.finish() if self._citer else [])

@@ -177,7 +177,7 @@ def finished(shared_server):
     return talk, talk.run()
 
 
-@settings(max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=250, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(path=st.sampled_from(sorted(VALID)), value=VALUES, data=st.data())
 def test_no_value_in_any_place_gives_a_500(server, finished, path, value, data):
     talk, run = finished

@@ -132,9 +132,11 @@ def test_deleting_a_thread_while_a_run_starts_leaves_nothing(converse, cluster, 
 )
 def test_the_model_is_asked_again_until_its_first_token(converse, model, failure):
     talk, _ = converse()
-    model.will(failure, says("Half", DROP), says("Never asked for"))
+    scripts = [says("Never asked for"), says("Half", DROP), failure]
+    # A request of a run that another test deleted may still be on its way.
+    model.behaviour = lambda request: says("Late") if "tools" in request else scripts.pop()
     assert talk.run().status == "failed"
-    assert (len(model.requests), talk.texts()) == (2, ["Hi", "Half"])
+    assert (len(scripts), talk.texts()) == (1, ["Hi", "Half"])
 
 
 def test_only_a_write_that_may_have_committed_is_not_to_be_retried(converse, pair, cluster, url):
