@@ -49,7 +49,7 @@ PARTS: dict[str, list[Measure]] = {
     ],
     "code": [code.code_call],
     "flows": [flows.flow_nodes, flows.flow_storage],
-    "chores": [chores.chores, chores.command_line],
+    "paths": [chores.chores, chores.command_line],
     "moving": [moving.import_and_export],
     "search": [search.quality, search.speed, search.scale, loading.ingest, loading.large_file],
 }
