@@ -1,6 +1,6 @@
 """An OpenAI-compatible server: its connection and its concurrency limit.
 
-Requests go through aiohttp itself. Even as raw bytes, the openai SDK's layers cost a tenth of a turn.
+Requests go through aiohttp itself. Even for raw bytes, the openai SDK adds layers to every turn and token.
 """
 
 import asyncio
