@@ -15,11 +15,11 @@ from locum.models.failures import SchemaRefused, ToolsRefused
 from locum.models.helping import checks, emulation
 from locum.models.helping.checks import Mistake
 from locum.models.helping.sieve import Sieve, resembles_call
+from locum.models.tokens import estimated_usage
 
 log = logging.getLogger("locum")
 
 _ATTEMPTS = 3
-_CHARACTERS_A_TOKEN = 4
 _MOST_CHARACTERS_A_TOKEN = 8
 _SMALLEST_WINDOW = 2048
 
@@ -283,4 +283,4 @@ def _newer_half(messages: list[ChatMessage]) -> list[ChatMessage] | None:
 def _estimate(sent: ChatRequest, reply: Reply) -> Usage:
     asked = text_length(sent.messages) + len(msgspec.json.encode(sent.functions))
     written = len(reply.text) + sum(len(call.name + call.arguments) for call in reply.calls)
-    return Usage.of(asked // _CHARACTERS_A_TOKEN + 1, written // _CHARACTERS_A_TOKEN + 1)
+    return estimated_usage(asked, written)
